@@ -1,0 +1,229 @@
+/* Language models on the tare runtime, read from a GGUF file or a Hugging Face folder.
+ *
+ *     path --open--> model --open--> sequence --evaluate--> logits --sample--> token
+ *                                        `------prompt, next, next, ...------> text
+ *
+ * Handles follow the rules of tare.h. A sequence belongs to one thread at a time; models and
+ * tokenizers can be shared. Wherever a runtime is asked for, null makes one with default options.
+ */
+#ifndef TARE_MODELS_H
+#define TARE_MODELS_H
+
+#include <tare/tare.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+typedef struct tare_tokenizer tare_tokenizer;
+typedef struct tare_model tare_model;
+typedef struct tare_sequence tare_sequence;
+
+typedef int32_t tare_token;
+#define TARE_NO_TOKEN (-1)
+/* As a length: the text ends at its first zero byte. */
+#define TARE_WHOLE_STRING UINT64_MAX
+
+/* ---- Tokenizers ---- */
+
+enum {
+    TARE_ENCODE_ADD_SPECIAL = 1,  /* add the tokens that the model expects around a whole text */
+    TARE_ENCODE_PARSE_CONTROL = 2 /* text that spells a control token becomes that token */
+};
+
+typedef struct tare_tokenizer_info {
+    uint32_t struct_size;
+    uint32_t token_count;
+    tare_token start_token; /* TARE_NO_TOKEN if it has none */
+    uint32_t end_token_count;
+    const tare_token *end_tokens; /* each of them ends a reply */
+    uint32_t max_token_bytes;
+} tare_tokenizer_info;
+
+/* Reads the tokenizer alone, so `path` may also be a GGUF file without weights. */
+TARE_API tare_status tare_tokenizer_open(tare_runtime *runtime, const char *path,
+                                         tare_tokenizer **tokenizer, tare_error *error);
+TARE_API void tare_tokenizer_retain(tare_tokenizer *tokenizer);
+TARE_API void tare_tokenizer_release(tare_tokenizer *tokenizer);
+TARE_API const tare_tokenizer_info *tare_tokenizer_describe(const tare_tokenizer *tokenizer);
+
+/* Text that is not UTF-8 is TARE_ERROR_ARGUMENT. Give `*tokens` to tare_tokenizer_free_tokens. */
+TARE_API tare_status tare_tokenizer_encode(const tare_tokenizer *tokenizer, const char *text,
+                                           uint64_t text_bytes, uint32_t flags, tare_token **tokens,
+                                           uint64_t *token_count, tare_error *error);
+TARE_API void tare_tokenizer_free_tokens(const tare_tokenizer *tokenizer, tare_token *tokens);
+
+/* The bytes that a token stands for, which may be part of a character; a control token gives its
+ * spelling. Null for a token that does not exist. */
+TARE_API const char *tare_tokenizer_bytes(const tare_tokenizer *tokenizer, tare_token token,
+                                          uint32_t *byte_count);
+TARE_API uint32_t tare_tokenizer_is_control(const tare_tokenizer *tokenizer, tare_token token);
+
+/* ---- Models ---- */
+
+/* As a context: the longest that fits, up to the model's own. */
+#define TARE_CONTEXT_MAX UINT32_MAX
+
+/* To fit the budgets, tare lowers sizes that are left 0 and logs what it chose. It never lowers one
+ * that is set. */
+typedef struct tare_model_options {
+    uint32_t struct_size;
+    uint32_t context_tokens; /* default: the model's own, at most 8,192 */
+    uint32_t batch_tokens;   /* most tokens computed at once; default: up to 512 */
+    uint32_t logit_rows;     /* most rows of logits kept at once, up to the batch; default 1 */
+    tare_type cache_type;    /* F16 (default), F32 or Q8_0 */
+    uint32_t sequence_count; /* how many may be open at once; default 1 */
+} tare_model_options;
+
+typedef struct tare_model_info {
+    uint32_t struct_size;
+    const char *family; /* "gpt2", "llama", "qwen2" */
+    uint64_t parameter_count;
+    uint32_t layer_count;
+    uint32_t width;
+    uint32_t logit_count; /* in a row; it may exceed the tokenizer's count of tokens */
+    uint32_t trained_context_tokens;
+    /* As planned: */
+    uint32_t context_tokens;
+    uint32_t batch_tokens;
+    uint32_t logit_rows;
+    tare_type cache_type;
+} tare_model_info;
+
+/* Reads headers and the tokenizer, and plans; it reads no weight. A model that does not fit opens
+ * with its smallest plan, and is refused when it is loaded. */
+TARE_API tare_status tare_model_open(tare_runtime *runtime, const char *path,
+                                     const tare_model_options *options, tare_model **model,
+                                     tare_error *error);
+TARE_API void tare_model_retain(tare_model *model);
+TARE_API void tare_model_release(tare_model *model);
+TARE_API const tare_model_info *tare_model_describe(const tare_model *model);
+TARE_API tare_runtime *tare_model_runtime(const tare_model *model);
+TARE_API tare_tokenizer *tare_model_tokenizer(const tare_model *model);
+TARE_API tare_plan *tare_model_plan(const tare_model *model);
+
+/* These two plan again, with the model's options and the budgets as they were when it opened.
+ * The longest context that fits, up to the model's own; 0 if none does: */
+TARE_API tare_status tare_model_max_context(const tare_model *model, uint32_t *context_tokens,
+                                            tare_error *error);
+/* The smallest budget of a pool under which the model would be loaded: */
+TARE_API tare_status tare_model_min_budget(const tare_model *model, uint32_t pool, uint64_t *bytes,
+                                           tare_error *error);
+
+/* Loads the weights, unless that is done already. Opening a sequence does it too. */
+TARE_API tare_status tare_model_load(tare_model *model, const tare_load_options *options,
+                                     tare_error *error);
+
+/* ---- Sequences: tokens and their cache ----
+ *
+ * Once a sequence is open, only tare_sequence_prompt allocates. A call that is refused for its
+ * arguments changes nothing; one that is cancelled or fails keeps the batches that it completed. */
+
+TARE_API tare_status tare_sequence_open(tare_model *model, tare_sequence **sequence,
+                                        tare_error *error);
+TARE_API void tare_sequence_retain(tare_sequence *sequence);
+TARE_API void tare_sequence_release(tare_sequence *sequence);
+
+TARE_API uint32_t tare_sequence_length(const tare_sequence *sequence);
+TARE_API const tare_token *tare_sequence_tokens(const tare_sequence *sequence);
+/* Keeps the first `length` tokens. */
+TARE_API tare_status tare_sequence_rewind(tare_sequence *sequence, uint32_t length,
+                                          tare_error *error);
+/* Ends the computation in progress, or else the next one. Safe from any thread and from a signal
+ * handler. */
+TARE_API void tare_sequence_cancel(tare_sequence *sequence);
+
+/* Appends tokens, in as many batches as it takes, and keeps the logits that follow each of the last
+ * `logit_rows`. More tokens than the context has room for is TARE_ERROR_CONTEXT. */
+TARE_API tare_status tare_sequence_evaluate(tare_sequence *sequence, const tare_token *tokens,
+                                            uint64_t token_count, uint32_t logit_rows,
+                                            tare_error *error);
+/* A row that the last evaluation kept, until the sequence changes; null past the last. */
+TARE_API const float *tare_sequence_logits(const tare_sequence *sequence, uint32_t row);
+
+/* Appends tokens, and writes the natural log-probability of each after the first: `token_count` - 1
+ * values. It computes the model's `logit_rows` tokens at a time, so plan for a few dozen. */
+TARE_API tare_status tare_sequence_score(tare_sequence *sequence, const tare_token *tokens,
+                                         uint64_t token_count, float *log_probabilities,
+                                         tare_error *error);
+
+/* Applied in this order: penalty, temperature, top-k, top-p, min-p. Zero turns each off. */
+typedef struct tare_sampling_options {
+    uint32_t struct_size;
+    float temperature; /* 0 takes the likeliest token */
+    uint32_t top_k;
+    float top_p;
+    float min_p;
+    float repetition_penalty;   /* divides positive logits of recent tokens, multiplies negative */
+    uint32_t repetition_tokens; /* how many tokens are recent; default: the whole sequence */
+    uint64_t seed;
+} tare_sampling_options;
+
+/* Sets how tokens are drawn from now on, and restarts the random numbers. Default: greedy. */
+TARE_API tare_status tare_sequence_set_sampling(tare_sequence *sequence,
+                                                const tare_sampling_options *options,
+                                                tare_error *error);
+/* Draws a token from a row of logits, without appending it. */
+TARE_API tare_status tare_sequence_sample(tare_sequence *sequence, uint32_t row, tare_token *token,
+                                          tare_error *error);
+
+/* ---- Replies: streaming generation ---- */
+
+#define TARE_MAX_STOPS 32
+#define TARE_MAX_STOP_BYTES 256
+
+enum {
+    TARE_REPLY_IGNORE_END = 1,   /* go on past the model's end tokens */
+    TARE_REPLY_SHIFT = 2,        /* at a full context, keep `keep_tokens` and the newest half */
+    TARE_REPLY_PARSE_CONTROL = 4 /* a text prompt may spell control tokens */
+};
+
+typedef struct tare_reply_options {
+    uint32_t struct_size;
+    uint32_t flags;
+    uint64_t max_tokens;  /* default: no limit */
+    uint32_t keep_tokens; /* from the start; the start token stays in any case */
+    uint32_t stop_token_count;
+    const tare_token *stop_tokens;   /* up to TARE_MAX_STOPS, beside the model's own; copied */
+    const char *const *stop_strings; /* up to TARE_MAX_STOPS, ended by null; copied */
+} tare_reply_options;
+
+typedef int32_t tare_stop;
+enum {
+    TARE_STOP_NONE = 0,
+    TARE_STOP_END = 1, /* an end token or a stop token */
+    TARE_STOP_LENGTH = 2,
+    TARE_STOP_STRING = 3,
+    TARE_STOP_CONTEXT = 4,
+    TARE_STOP_CANCELLED = 5
+};
+
+typedef struct tare_piece {
+    uint32_t struct_size;
+    tare_stop stop;   /* nonzero on the last piece, which may still have a token and text */
+    tare_token token; /* the new token; TARE_NO_TOKEN if none was drawn, or it is what ended this */
+    uint32_t dropped_tokens; /* by a shift made for this piece */
+    /* Whole UTF-8 characters, ended by a zero byte. Bytes that may begin a character or a stop
+     * string wait for a later piece. Control tokens and stop strings give no text. */
+    const char *text;
+    uint64_t text_bytes;
+} tare_piece;
+
+/* Appends a prompt and begins a reply to it. */
+TARE_API tare_status tare_sequence_prompt_tokens(tare_sequence *sequence, const tare_token *tokens,
+                                                 uint64_t token_count,
+                                                 const tare_reply_options *options,
+                                                 tare_error *error);
+/* The same for text. In an empty sequence it gets the special tokens that the model expects. */
+TARE_API tare_status tare_sequence_prompt(tare_sequence *sequence, const char *text,
+                                          uint64_t text_bytes, const tare_reply_options *options,
+                                          tare_error *error);
+/* Generates one piece, valid until the next call on the sequence. After the last, `*piece` is null;
+ * so it is on failure. */
+TARE_API tare_status tare_sequence_next(tare_sequence *sequence, const tare_piece **piece,
+                                        tare_error *error);
+
+#ifdef __cplusplus
+}
+#endif
+#endif

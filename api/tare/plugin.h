@@ -1,0 +1,230 @@
+/* The backend side of tare. A plugin is a shared library named libtare-NAME.so that exports
+ * tare_plugin_open, includes only this header and never links to libtare.
+ *
+ * Planning asks a device pure questions (`offer`, `layout`), whose answers depend on the arguments
+ * alone. Opening a session hands it the outcome (`prepare`). Running calls `launch`, `copy` and
+ * `wait`, which must not allocate. Any function may be called from several threads at once, but
+ * never for the same commands. A plugin does not abort, print or keep mutable globals. */
+#ifndef TARE_PLUGIN_H
+#define TARE_PLUGIN_H
+
+#include <tare/base.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+#define TARE_PLUGIN_VERSION 1
+
+/* One of `task_count` tasks. No two that run at once have the same `worker`. */
+typedef void (*tare_task_function)(void *context, uint32_t task, uint32_t worker);
+
+/* What the runtime lends a plugin. It outlives the plugin. */
+typedef struct tare_host {
+    uint32_t struct_size;
+    uint32_t min_version; /* the plugin versions that this runtime can drive */
+    uint32_t max_version;
+    uint32_t worker_count;
+    const tare_allocator *allocator;
+    void *context; /* first argument of the functions below */
+    tare_log_function log;
+    /* Runs the tasks and returns when all are done. Free workers claim them in ascending order, and
+     * the calling thread is worker 0; a single task runs on it at no cost. It does not nest. Tasks
+     * have 128 KiB of stack. */
+    void (*parallel)(void *context, tare_task_function function, void *function_context,
+                     uint32_t task_count);
+    /* The value of an environment variable; null if it is unset or the application said to ignore
+     * the environment. */
+    const char *(*environment)(void *context, const char *name);
+} tare_host;
+
+/* ---- Devices and their memory ---- */
+
+enum {
+    /* Ordinary process memory, mapped files included. The runtime allocates it, and all devices
+     * that list such a type share it without copies. */
+    TARE_BUFFER_HOST = 1,
+    /* Made by `buffer_create`, and the host can read and write it coherently. */
+    TARE_BUFFER_MAPPED = 2
+};
+
+typedef struct tare_buffer_type {
+    uint32_t struct_size;
+    uint32_t flags;
+    const char *name;
+    uint32_t in_device_pool; /* 0: it draws on the host's pool */
+    uint32_t alignment;      /* of tensors that the runtime places; a power of two up to 4,096 */
+    uint64_t max_bytes;      /* of one buffer; 0: no limit */
+} tare_buffer_type;
+
+typedef struct tare_device {
+    uint32_t struct_size;
+    tare_device_kind kind;
+    const char *name; /* lower-case letters and digits: "cpu", "vulkan0" */
+    const char *description;
+    void *state; /* the plugin's own */
+    /* In order of preference. Tensors go in the first; inputs, outputs and staging in the first
+     * that the host can reach. */
+    const tare_buffer_type *const *buffer_types;
+    uint32_t buffer_type_count;
+    uint64_t pool_bytes;     /* available now in its own pool; 0 if it has none */
+    uint64_t overhead_bytes; /* host memory that using it takes beyond buffers and commands */
+} tare_device;
+
+typedef struct tare_buffer {
+    void *handle; /* the plugin's own; null for TARE_BUFFER_HOST */
+    void *data;   /* null unless the host can reach it */
+    uint64_t bytes;
+} tare_buffer;
+
+/* ---- Nodes ---- */
+
+enum {
+    TARE_OPERAND_WEIGHT = 1, /* never changes after loading */
+    TARE_OPERAND_STATE = 2,
+    TARE_OPERAND_VIEW = 4 /* not the whole of its storage in the declared shape */
+};
+
+#define TARE_FIXED (-1)
+#define TARE_FOREVER UINT32_MAX
+
+/* A tensor as nodes see it. Within one schedule, the same tensor is the same pointer.
+ *
+ * The last axis is dense, except for the input of TARE_OP_CAST; the other axes have any stride.
+ * Results are dense at their largest sizes, except that of TARE_OP_WRITE, which is its first input.
+ * Only the alignment of its type is promised for an operand's address, and no byte outside it may
+ * be touched. */
+typedef struct tare_operand {
+    uint32_t struct_size;
+    tare_type type;
+    uint32_t flags;
+    uint32_t rank;                  /* 1 to TARE_MAX_RANK */
+    int64_t shape[TARE_MAX_RANK];   /* the largest in this schedule */
+    int64_t strides[TARE_MAX_RANK]; /* in bytes; along the last axis, from block to block */
+    int32_t symbols[TARE_MAX_RANK]; /* where a launch's `sizes` holds the size, or TARE_FIXED */
+    uint32_t storage;               /* equal for a tensor and its views */
+    uint32_t last_use; /* index of the last node that reads this storage, or TARE_FOREVER */
+    uint32_t layout;   /* 0, or the device's own choice, under which strides mean nothing */
+    /* Known only in `prepare`: the first element is `offset` bytes into `buffers[buffer]`. */
+    uint32_t buffer;
+    uint64_t offset;
+} tare_operand;
+
+typedef struct tare_node {
+    uint32_t struct_size;
+    tare_op op;
+    uint32_t input_count;              /* always all that base.h lists */
+    const tare_operand *const *inputs; /* null where one is absent */
+    const tare_operand *result;
+    float real;      /* attention's scale, a norm's epsilon, a rotary table's magnitude */
+    int32_t integer; /* concat's axis, rotate's pairing */
+} tare_node;
+
+/* Consecutive nodes that a device runs as one. A result whose `last_use` lies inside the group gets
+ * no storage; the group writes every other one. */
+typedef struct tare_group {
+    uint32_t struct_size;
+    uint32_t first;      /* set by the runtime */
+    uint32_t node_count; /* 0 declines */
+    uint32_t tile_rows;  /* set by the runtime: if not 0, keep at most about this many rows of
+                            intermediate results in the workspace, even if that is slower */
+    uint64_t kernel;     /* the plugin's own */
+    /* Scratch for all workers together, enough for every size within the schedule's bounds. It is
+     * undefined on entry and aligned as the buffer type says. */
+    uint64_t workspace_bytes;
+    uint64_t command_bytes; /* host memory that `prepare` takes for this group */
+    /* An input, shaped as the last node's result, that this result may be written over; or null.
+     * The runtime does so only if the strides are equal and the group reads that storage through
+     * no other operand. */
+    const tare_operand *overwrites;
+    /* Known only in `prepare`. */
+    uint32_t workspace_buffer;
+    uint64_t workspace_offset;
+} tare_group;
+
+/* An arrangement of a state tensor that only its device understands. All-zero bytes are zeros. */
+typedef struct tare_layout {
+    uint32_t struct_size;
+    uint32_t id; /* 0 keeps the public layout */
+    uint64_t bytes;
+} tare_layout;
+
+/* ---- Running ---- */
+
+/* Groups to run in order. Everything here outlives the commands made from it. */
+typedef struct tare_work {
+    uint32_t struct_size;
+    uint32_t group_count;
+    const tare_group *const *groups;
+    const tare_node *const *nodes; /* the whole schedule, which `first` indexes */
+    const tare_buffer *buffers;
+} tare_work;
+
+/* A point on one device's timeline. 0 has always passed: it is what a device that finishes at once
+ * returns, and what the runtime gives when there is nothing to wait for. */
+typedef uint64_t tare_fence;
+
+typedef struct tare_launch {
+    uint32_t struct_size;
+    uint32_t size_count;
+    const int64_t *sizes; /* any of them may be 0 */
+    tare_fence after;
+    /* Another thread may set it. Read it atomically between tiles or submits, and if it is nonzero
+     * stop with TARE_ERROR_CANCELLED. */
+    const int32_t *cancelled;
+} tare_launch;
+
+typedef struct tare_copy {
+    uint32_t struct_size;
+    const tare_buffer *from; /* null fills with zeros */
+    const tare_buffer *to;
+    uint64_t from_offset;
+    uint64_t to_offset;
+    uint64_t bytes;
+    tare_fence after;
+} tare_copy;
+
+typedef struct tare_plugin {
+    uint32_t struct_size;
+    uint32_t version; /* within the host's range */
+    const char *name;
+    const tare_device *const *devices;
+    uint32_t device_count;
+    void (*close)(const struct tare_plugin *plugin);
+
+    /* Fills in the best group that begins at `group->first` and ends before node `end`. A device
+     * that offers a longer group also offers its first node alone. */
+    void (*offer)(const tare_device *device, const tare_node *const *nodes, uint32_t end,
+                  tare_group *group);
+    /* Optional. Asked before any offer, for state whose every use, listed here, is this device's.
+     */
+    void (*layout)(const tare_device *device, const tare_operand *state,
+                   const tare_node *const *uses, uint32_t use_count, tare_layout *layout);
+
+    tare_status (*prepare)(const tare_device *device, const tare_work *work, void **commands,
+                           tare_error *error);
+    void (*discard)(const tare_device *device, void *commands);
+    /* Starts the commands; they are finished at `done`. An index or span out of range is clamped,
+     * and reported as TARE_ERROR_BOUNDS here or by `wait`. */
+    tare_status (*launch)(const tare_device *device, void *commands, const tare_launch *launch,
+                          tare_fence *done, tare_error *error);
+    /* Optional if every fence is 0. */
+    tare_status (*wait)(const tare_device *device, tare_fence fence, tare_error *error);
+
+    /* Optional if every buffer type is TARE_BUFFER_HOST. `type` indexes `buffer_types`. */
+    tare_status (*buffer_create)(const tare_device *device, uint32_t type, uint64_t bytes,
+                                 tare_buffer *buffer, tare_error *error);
+    void (*buffer_destroy)(const tare_device *device, const tare_buffer *buffer);
+    tare_status (*copy)(const tare_device *device, const tare_copy *copy, tare_fence *done,
+                        tare_error *error);
+} tare_plugin;
+
+/* Returns a table that lives until its `close`. With no version in common, or nothing to run on,
+ * it fails and says why. */
+TARE_API tare_status tare_plugin_open(const tare_host *host, const tare_plugin **plugin,
+                                      tare_error *error);
+
+#ifdef __cplusplus
+}
+#endif
+#endif

@@ -1,0 +1,356 @@
+/* The tare runtime: build a graph, plan its memory, load it and run it.
+ *
+ *     graph --plan--> plan --load--> program --open--> session --run--> outputs
+ *
+ * Handles are counted references, and each holds those it was made from, so they can be released
+ * in any order; releasing null does nothing. A graph or a session belongs to one thread at a time;
+ * other handles can be shared freely. Pointers that a handle returns live as long as it does, and
+ * functions that take an index return null past the end. */
+#ifndef TARE_H
+#define TARE_H
+
+#include <tare/base.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+typedef struct tare_runtime tare_runtime;
+typedef struct tare_source tare_source;
+typedef struct tare_graph tare_graph;
+typedef struct tare_plan tare_plan;
+typedef struct tare_program tare_program;
+typedef struct tare_session tare_session;
+
+/* The library's version, as "major.minor.patch". */
+TARE_API const char *tare_version(void);
+
+typedef struct tare_type_info {
+    uint32_t struct_size;
+    tare_type type;
+    const char *name;      /* "f16", "q4_k" */
+    uint32_t block_values; /* a row is a whole number of blocks */
+    uint32_t block_bytes;
+    uint32_t alignment; /* of a block, in bytes */
+} tare_type_info;
+
+/* Both return null for a type that does not exist. */
+TARE_API const tare_type_info *tare_type_describe(tare_type type);
+TARE_API const tare_type_info *tare_type_find(const char *name);
+
+/* ---- Runtime: plugins, threads, and one account per pool of memory ---- */
+
+typedef struct tare_budget {
+    const char *pool; /* "host", or a device with memory of its own */
+    uint64_t bytes;
+} tare_budget;
+
+enum {
+    TARE_RUNTIME_IGNORE_ENVIRONMENT = 1, /* read neither TARE_DEVICES nor TARE_PLUGIN_PATH */
+    TARE_RUNTIME_NO_MMAP = 2             /* read weights into allocated memory */
+};
+
+typedef struct tare_runtime_options {
+    uint32_t struct_size;
+    uint32_t flags;
+    uint32_t thread_count; /* default: from CPU affinity and the cgroup quota */
+    uint32_t budget_count;
+    const tare_budget *budgets; /* default: what each pool has available now */
+    uint64_t process_bytes;     /* the application's own memory, to count in the host pool */
+    const tare_allocator *allocator;
+    tare_log_function log; /* default: silence */
+    void *log_context;
+    /* Device names in order of preference, with commas between. Each takes every node that it
+     * supports, and the CPU takes the rest. Default: TARE_DEVICES, or else the CPU alone. */
+    const char *devices;
+    /* Absolute folders, with colons between, searched before TARE_PLUGIN_PATH and before the
+     * folder `tare` beside the library. */
+    const char *plugin_path;
+    /* The plugins that may be opened, with commas between: "cpu" is libtare-cpu.so. Default: all.
+     */
+    const char *plugins;
+    /* Plugins linked into the application, ended by null. They come before any file. */
+    const tare_plugin_entry *linked_plugins;
+} tare_runtime_options;
+
+typedef struct tare_plugin_info {
+    uint32_t struct_size;
+    tare_status status; /* TARE_OK if it is in use */
+    const char *name;
+    const char *path;   /* the file or folder tried; empty for a linked plugin */
+    const char *reason; /* why it was passed over, or empty */
+} tare_plugin_info;
+
+typedef struct tare_device_info {
+    uint32_t struct_size;
+    tare_device_kind kind;
+    const char *name;
+    const char *description;
+    const char *plugin;
+    const char *pool;
+} tare_device_info;
+
+typedef struct tare_pool_info {
+    uint32_t struct_size;
+    const char *name;
+    uint64_t budget_bytes;
+    const char *budget_source; /* in words: "set by the caller", "cgroup /a/b" */
+} tare_pool_info;
+
+TARE_API tare_status tare_runtime_create(const tare_runtime_options *options,
+                                         tare_runtime **runtime, tare_error *error);
+TARE_API void tare_runtime_retain(tare_runtime *runtime);
+TARE_API void tare_runtime_release(tare_runtime *runtime);
+
+TARE_API const tare_plugin_info *tare_runtime_plugin(const tare_runtime *runtime, uint32_t index);
+TARE_API const tare_device_info *tare_runtime_device(const tare_runtime *runtime, uint32_t index);
+/* Pool 0 is the host. */
+TARE_API const tare_pool_info *tare_runtime_pool(const tare_runtime *runtime, uint32_t index);
+/* What the programs now loaded have reserved from a pool. */
+TARE_API uint64_t tare_runtime_reserved_bytes(const tare_runtime *runtime, uint32_t pool);
+TARE_API uint32_t tare_runtime_thread_count(const tare_runtime *runtime);
+
+/* For libraries built on tare, so that they share the application's allocator and log. */
+TARE_API const tare_allocator *tare_runtime_allocator(const tare_runtime *runtime);
+TARE_API void tare_runtime_log(const tare_runtime *runtime, tare_log_level level,
+                               const char *message);
+
+/* ---- Sources: the bytes that weights refer to ---- */
+
+/* Opens a regular file. Nothing is read or mapped until it is asked for. */
+TARE_API tare_status tare_source_open(tare_runtime *runtime, const char *path, tare_source **source,
+                                      tare_error *error);
+/* Refers to the caller's memory, which must outlive every graph that uses it, unchanged. */
+TARE_API tare_status tare_source_wrap(tare_runtime *runtime, const void *data, uint64_t bytes,
+                                      tare_source **source, tare_error *error);
+TARE_API void tare_source_retain(tare_source *source);
+TARE_API void tare_source_release(tare_source *source);
+TARE_API uint64_t tare_source_bytes(const tare_source *source);
+/* Reads exactly `bytes`, or fails. */
+TARE_API tare_status tare_source_read(const tare_source *source, uint64_t offset, void *data,
+                                      uint64_t bytes, tare_error *error);
+
+/* ---- Graphs ----
+ *
+ * Building calls return a tensor, or 0 on failure. The graph keeps its first error and later calls
+ * do nothing, so one check at the end is enough: tare_graph_status, or tare_plan_create itself.
+ * Nodes take effect in the order they were added. Planning freezes the graph. */
+
+/* A tensor of one graph. 0 is none. */
+typedef uint32_t tare_tensor;
+/* A dimension: a positive size, or the value that tare_graph_symbol returned. */
+typedef int64_t tare_dim;
+
+TARE_API tare_status tare_graph_create(tare_runtime *runtime, tare_graph **graph,
+                                       tare_error *error);
+TARE_API void tare_graph_retain(tare_graph *graph);
+TARE_API void tare_graph_release(tare_graph *graph);
+TARE_API tare_status tare_graph_status(const tare_graph *graph, tare_error *error);
+
+/* A size that each run chooses, from `min` (which may be 0) to `max`. Declare the batch size
+ * first: the first symbol that a stage uses selects among its schedules. */
+TARE_API tare_dim tare_graph_symbol(tare_graph *graph, const char *name, int64_t min, int64_t max);
+
+/* Ends the current stage and returns the next one's number; a new graph is in stage 0. Stages run
+ * one at a time and share an arena. They have weights, state and inputs in common, but not the
+ * results of operators. */
+TARE_API uint32_t tare_graph_stage(tare_graph *graph);
+
+/* F32 or I32 values that the caller supplies. Runs leave them unchanged. */
+TARE_API tare_tensor tare_graph_input(tare_graph *graph, const char *name, tare_type type,
+                                      uint32_t rank, const tare_dim *shape);
+/* Dense constant data at `offset` in a source. Operators on weights alone run once, at load. */
+TARE_API tare_tensor tare_graph_weight(tare_graph *graph, const char *name, tare_type type,
+                                       uint32_t rank, const tare_dim *shape, tare_source *source,
+                                       uint64_t offset);
+/* A weight whose data the graph copies now. */
+TARE_API tare_tensor tare_graph_constant(tare_graph *graph, const char *name, tare_type type,
+                                         uint32_t rank, const tare_dim *shape, const void *data);
+/* F32, F16 or Q8_0 values that each session keeps between runs. They start as zeros. */
+TARE_API tare_tensor tare_graph_state(tare_graph *graph, const char *name, tare_type type,
+                                      uint32_t rank, const tare_dim *shape);
+/* Makes an F32 or I32 tensor a result of the current stage. Returns the tensor to read. */
+TARE_API tare_tensor tare_graph_output(tare_graph *graph, const char *name, tare_tensor x);
+/* Names a tensor in messages and pictures of the plan. Returns it. */
+TARE_API tare_tensor tare_graph_name(tare_graph *graph, const char *name, tare_tensor x);
+
+/* These return 0 for a tensor or axis that does not exist. A negative axis counts from the end,
+ * here and below. */
+TARE_API tare_type tare_graph_type(const tare_graph *graph, tare_tensor x);
+TARE_API uint32_t tare_graph_rank(const tare_graph *graph, tare_tensor x);
+TARE_API tare_dim tare_graph_dim(const tare_graph *graph, tare_tensor x, int32_t axis);
+
+/* Views, which copy only when strides cannot express them. A symbolic axis is never split, merged
+ * or sliced. `axes` has one entry for each axis of x. */
+TARE_API tare_tensor tare_graph_reshape(tare_graph *graph, tare_tensor x, uint32_t rank,
+                                        const tare_dim *shape);
+TARE_API tare_tensor tare_graph_permute(tare_graph *graph, tare_tensor x, const uint32_t *axes);
+TARE_API tare_tensor tare_graph_slice(tare_graph *graph, tare_tensor x, int32_t axis, int64_t first,
+                                      int64_t count);
+
+/* A dense copy: any weight type to F32, F32 to F16, or an unquantised type to itself. */
+TARE_API tare_tensor tare_graph_cast(tare_graph *graph, tare_tensor x, tare_type type);
+/* Joins along an axis of fixed size. */
+TARE_API tare_tensor tare_graph_concat(tare_graph *graph, tare_tensor a, tare_tensor b,
+                                       int32_t axis);
+
+/* table [n, ...] of any weight type, rows I32 [m] -> [m, ...] */
+TARE_API tare_tensor tare_graph_gather(tare_graph *graph, tare_tensor table, tare_tensor rows);
+/* Stores values [m, ...] in the given rows I32 [m] of state [n, ...], converting them to its type.
+ * The rows should be distinct. Returns the state, which later nodes see changed. */
+TARE_API tare_tensor tare_graph_write(tare_graph *graph, tare_tensor state, tare_tensor rows,
+                                      tare_tensor values);
+
+/* x [..., m, k] times the transpose of weight [n, k] -> [..., m, n]. The weight has any weight
+ * type, and may have the same leading axes as x, for a batch of products. Against quantised
+ * weights a device may round x to 8 bits in blocks. */
+TARE_API tare_tensor tare_graph_matmul(tare_graph *graph, tare_tensor x, tare_tensor weight);
+
+typedef struct tare_attention_options {
+    uint32_t struct_size;
+    float scale; /* default: 1 / sqrt(width) */
+    /* I32 [tokens, 2]: each token sees the slots from the first number up to, and without, the
+     * second. That expresses causal masks, windows and several sequences in one batch. An empty
+     * span gives zeros. Default: every slot. */
+    tare_tensor spans;
+    tare_tensor bias; /* [heads or 1, tokens, slots], added to the scaled scores */
+} tare_attention_options;
+
+/* queries [tokens, heads, width], keys and values [slots, kv_heads, width] -> as queries.
+ * Keys and values are both F32, F16 or Q8_0; each of their heads serves heads / kv_heads
+ * consecutive query heads. The matrix of scores is never formed. */
+TARE_API tare_tensor tare_graph_attention(tare_graph *graph, tare_tensor queries, tare_tensor keys,
+                                          tare_tensor values,
+                                          const tare_attention_options *options);
+
+/* positions I32 [tokens], frequencies [pairs] -> [tokens, 2, pairs]: the cosines, then the sines,
+ * of the F32 product position * frequency, each times `magnitude`. */
+TARE_API tare_tensor tare_graph_rotary_table(tare_graph *graph, tare_tensor positions,
+                                             tare_tensor frequencies, float magnitude);
+/* Turns each pair (a, b) of x [tokens, heads, width] into (a cos - b sin, a sin + b cos). Elements
+ * past 2 * pairs stay as they are. */
+TARE_API tare_tensor tare_graph_rotate(tare_graph *graph, tare_tensor x, tare_tensor table,
+                                       tare_pairing pairing);
+
+/* TARE_OP_LAYER_NORM or TARE_OP_RMS_NORM along the last axis; gain and bias are [width] or 0. */
+TARE_API tare_tensor tare_graph_norm(tare_graph *graph, tare_op op, tare_tensor x, tare_tensor gain,
+                                     tare_tensor bias, float epsilon);
+/* A binary operator, with NumPy's broadcasting. */
+TARE_API tare_tensor tare_graph_binary(tare_graph *graph, tare_op op, tare_tensor a, tare_tensor b);
+TARE_API tare_tensor tare_graph_unary(tare_graph *graph, tare_op op, tare_tensor x);
+
+/* ---- Plans: every byte, before any weight is read ---- */
+
+enum {
+    TARE_PLAN_PLAIN = 1 /* fuse nothing and give each tensor bytes of its own, to find faults */
+};
+
+typedef struct tare_plan_options {
+    uint32_t struct_size;
+    uint32_t flags;
+    uint32_t session_count; /* how many may be open at once; default 1 */
+    uint64_t caller_bytes;  /* host memory that the caller keeps for this plan, as overhead */
+} tare_plan_options;
+
+/* What a plan takes from one pool, in bytes. The seven lines add up to `total`. */
+typedef struct tare_ledger {
+    uint32_t struct_size;
+    const char *pool;
+    uint64_t budget;     /* the pool's budget, less what loaded programs held at planning */
+    uint64_t min_budget; /* the smallest budget under which this graph would be loaded */
+    uint64_t total;
+    uint64_t weights;
+    uint64_t state;
+    uint64_t activations;
+    uint64_t workspace;
+    uint64_t staging;
+    uint64_t pipelines;
+    uint64_t overhead;
+} tare_ledger;
+
+typedef struct tare_plan_info {
+    uint32_t struct_size;
+    uint32_t fits;
+    uint32_t tile_rows; /* rows that fused nodes work on at once to save memory; 0 if not limited */
+    uint32_t step_count; /* of the schedule that needs the largest arena */
+    uint64_t arena_bytes;
+    uint64_t arena_lower_bound_bytes; /* the most that is live at once */
+} tare_plan_info;
+
+/* A tensor or a workspace in the arena, live from `first_step` to `last_step` inclusive. */
+typedef struct tare_block {
+    uint32_t struct_size;
+    uint32_t is_workspace;
+    const char *name;
+    uint64_t offset;
+    uint64_t bytes;
+    uint32_t first_step;
+    uint32_t last_step;
+} tare_block;
+
+/* Makes the fastest plan that fits the budgets. If none fits it still succeeds, with the smallest
+ * plan, which can be read but not loaded. */
+TARE_API tare_status tare_plan_create(tare_graph *graph, const tare_plan_options *options,
+                                      tare_plan **plan, tare_error *error);
+TARE_API void tare_plan_retain(tare_plan *plan);
+TARE_API void tare_plan_release(tare_plan *plan);
+TARE_API const tare_plan_info *tare_plan_describe(const tare_plan *plan);
+/* Pools and devices are numbered as in the runtime. */
+TARE_API const tare_ledger *tare_plan_ledger(const tare_plan *plan, uint32_t pool);
+TARE_API uint32_t tare_plan_node_count(const tare_plan *plan, uint32_t device);
+/* The blocks of the schedule that needs the largest arena. */
+TARE_API const tare_block *tare_plan_block(const tare_plan *plan, uint32_t index);
+
+/* ---- Programs: a plan with its weights, shared by sessions ---- */
+
+/* Returning nonzero cancels the work. */
+typedef int32_t (*tare_progress_function)(void *context, uint64_t done, uint64_t total);
+
+typedef struct tare_load_options {
+    uint32_t struct_size;
+    tare_progress_function progress; /* in bytes of weights */
+    void *progress_context;
+} tare_load_options;
+
+/* Reserves the plan's totals from the runtime's accounts, or fails with TARE_ERROR_BUDGET before
+ * it reads a weight. A mapped file must not shrink while the program lives. */
+TARE_API tare_status tare_program_load(tare_plan *plan, const tare_load_options *options,
+                                       tare_program **program, tare_error *error);
+TARE_API void tare_program_retain(tare_program *program);
+TARE_API void tare_program_release(tare_program *program);
+
+/* ---- Sessions: state and arenas. Once one is open, none of its calls allocates. ---- */
+
+/* Where an input or output lies. It stays there, with these strides, whatever the sizes of a run;
+ * so a tensor whose only symbolic axis is the first is a plain C array. */
+typedef struct tare_view {
+    uint32_t struct_size;
+    tare_type type;
+    uint32_t rank;
+    void *data;
+    int64_t shape[TARE_MAX_RANK];   /* with symbols at their largest */
+    int64_t strides[TARE_MAX_RANK]; /* in bytes */
+} tare_view;
+
+TARE_API tare_status tare_session_open(tare_program *program, tare_session **session,
+                                       tare_error *error);
+TARE_API void tare_session_retain(tare_session *session);
+TARE_API void tare_session_release(tare_session *session);
+
+/* Fill inputs and read outputs in place. Null for any other tensor. */
+TARE_API const tare_view *tare_session_view(const tare_session *session, tare_tensor tensor);
+
+/* Runs a stage to its end. `sizes` holds a value for each of the graph's symbols, in the order
+ * they were declared. Sizes, and inputs that serve as rows or spans, are checked first: one out of
+ * range is TARE_ERROR_BOUNDS and changes nothing. */
+TARE_API tare_status tare_session_run(tare_session *session, uint32_t stage, const int64_t *sizes,
+                                      uint32_t size_count, tare_error *error);
+
+/* Ends the run in progress, or else the next one, with TARE_ERROR_CANCELLED. Rows of state that
+ * the run would have written are then undefined. Safe from any thread and from a signal handler. */
+TARE_API void tare_session_cancel(tare_session *session);
+
+#ifdef __cplusplus
+}
+#endif
+#endif

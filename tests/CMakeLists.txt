@@ -1,0 +1,24 @@
+pkg_check_modules(CRITERION REQUIRED IMPORTED_TARGET criterion)
+
+# Criterion's children report leaks and undefined behaviour only if they abort.
+set(TARE_TEST_ENVIRONMENT ASAN_OPTIONS=abort_on_error=1 UBSAN_OPTIONS=halt_on_error=1)
+
+# The Criterion program test-`name`, made of SOURCES and linked to LIBRARIES.
+function(tare_add_test name)
+    cmake_parse_arguments(TEST "" "" "SOURCES;LIBRARIES" ${ARGN})
+    add_executable(test-${name} ${TEST_SOURCES})
+    target_link_libraries(test-${name} PRIVATE ${TEST_LIBRARIES} tare-support PkgConfig::CRITERION m)
+    target_compile_definitions(test-${name} PRIVATE
+        TARE_SOURCE_DIR="${PROJECT_SOURCE_DIR}" TARE_BUILD_DIR="${PROJECT_BINARY_DIR}")
+    add_test(NAME ${name} COMMAND test-${name})
+    set_tests_properties(${name} PROPERTIES ENVIRONMENT "${TARE_TEST_ENVIRONMENT}" TIMEOUT 600)
+endfunction()
+
+add_subdirectory(runtime)
+add_subdirectory(plugins/cpu)
+if(TARE_MODELS)
+    add_subdirectory(models)
+endif()
+if(TARE_COMMAND)
+    add_subdirectory(cli)
+endif()
