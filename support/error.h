@@ -24,7 +24,7 @@ static inline tare_status fail_memory(tare_error *error, const char *action) {
 
 /* A size for people, as "1.5 GiB" or "12 bytes". */
 struct size_text {
-    char text[24];
+    char text[32];
 };
 struct size_text size_text(uint64_t bytes);
 
