@@ -1,0 +1,6 @@
+pkg_check_modules(MODELS_NEED REQUIRED IMPORTED_TARGET yajl libpcre2-8 libutf8proc)
+
+tare_sources(sources .)
+tare_add_library(tare-models ${sources})
+target_link_libraries(tare-models-objects PUBLIC tare PkgConfig::MODELS_NEED m)
+target_link_libraries(tare-models PUBLIC tare)
