@@ -1,0 +1,84 @@
+/* A GGUF file or a Hugging Face folder, opened as one object: settings, and where each tensor lies.
+ * Opening reads headers only. An open checkpoint never changes, and what it returns lives as long
+ * as it does. Every error names the file. */
+#ifndef TARE_MODELS_FORMATS_CHECKPOINT_H
+#define TARE_MODELS_FORMATS_CHECKPOINT_H
+
+#include "models/formats/value.h"
+
+#include <tare/tare.h>
+
+struct checkpoint;
+
+enum checkpoint_format { CHECKPOINT_GGUF, CHECKPOINT_HUGGING_FACE };
+
+enum checkpoint_purpose {
+    CHECKPOINT_FOR_MODEL,
+    CHECKPOINT_FOR_TOKENIZER /* finds no tensors, and needs neither weights nor config.json */
+};
+
+/* `path` is a GGUF file, a folder, or a .json or .safetensors file that stands for its folder.
+ * The checkpoint holds a reference to the runtime, which may not be null. */
+tare_status checkpoint_open(tare_runtime *runtime, const char *path,
+                            enum checkpoint_purpose purpose, struct checkpoint **checkpoint,
+                            tare_error *error);
+void checkpoint_close(struct checkpoint *checkpoint);
+
+enum checkpoint_format checkpoint_format(const struct checkpoint *checkpoint);
+tare_runtime *checkpoint_runtime(const struct checkpoint *checkpoint);
+/* The GGUF file, or the folder. */
+const char *checkpoint_path(const struct checkpoint *checkpoint);
+/* What it holds of the allocator's memory, and the most that it held while opening. */
+uint64_t checkpoint_held_bytes(const struct checkpoint *checkpoint);
+uint64_t checkpoint_peak_bytes(const struct checkpoint *checkpoint);
+
+/* ---- Settings: GGUF metadata, or config.json. Keys are paths, as for value_find. ---- */
+
+/* Null if it is absent, or is JSON's null. */
+const struct value *checkpoint_setting(const struct checkpoint *checkpoint, const char *key);
+/* The same from generation_config.json, which GGUF files and some folders lack. */
+const struct value *checkpoint_generation_setting(const struct checkpoint *checkpoint,
+                                                  const char *key);
+
+/* An optional setting that is absent leaves `*value` as it was, so put the default there. A
+ * required one that is absent, and any of the wrong kind or out of range, is TARE_ERROR_FORMAT. */
+enum setting_need { SETTING_OPTIONAL, SETTING_REQUIRED };
+
+/* Also takes a real that is whole, and an array of equal integers, which GGUF has per layer. */
+tare_status checkpoint_integer(const struct checkpoint *checkpoint, const char *key,
+                               enum setting_need need, int64_t min, int64_t max, int64_t *value,
+                               tare_error *error);
+/* A finite number. */
+tare_status checkpoint_real(const struct checkpoint *checkpoint, const char *key,
+                            enum setting_need need, double *value, tare_error *error);
+tare_status checkpoint_boolean(const struct checkpoint *checkpoint, const char *key,
+                               enum setting_need need, bool *value, tare_error *error);
+tare_status checkpoint_string(const struct checkpoint *checkpoint, const char *key,
+                              enum setting_need need, const char **value, tare_error *error);
+
+/* ---- Tensors ---- */
+
+struct checkpoint_tensor {
+    const char *name;
+    const char *type_name; /* as the format calls it: "Q4_K", "IQ2_XS", "BOOL" */
+    tare_type type;        /* TARE_TYPE_NONE if tare lacks it */
+    uint32_t rank; /* 0 for a scalar. Past TARE_MAX_RANK, `shape` has the first axes only. */
+    tare_dim shape[TARE_MAX_RANK]; /* outermost first */
+    uint64_t value_count;
+    tare_source *source; /* borrowed */
+    uint64_t offset;     /* in the source, with no promise of alignment */
+    uint64_t bytes;      /* all within the source; 0 if the type's size is unknown */
+};
+
+/* Tensors are numbered in the order of their names. Both lookups give null if there is none. */
+uint32_t checkpoint_tensor_count(const struct checkpoint *checkpoint);
+const struct checkpoint_tensor *checkpoint_tensor_at(const struct checkpoint *checkpoint,
+                                                     uint32_t index);
+const struct checkpoint_tensor *checkpoint_find_tensor(const struct checkpoint *checkpoint,
+                                                       const char *name);
+/* Finds a tensor that a graph can take. One that is absent is TARE_ERROR_FORMAT, and one of a type
+ * or rank that tare lacks is TARE_ERROR_UNSUPPORTED. */
+tare_status checkpoint_use_tensor(const struct checkpoint *checkpoint, const char *name,
+                                  const struct checkpoint_tensor **tensor, tare_error *error);
+
+#endif

@@ -1,0 +1,25 @@
+/* What the rest of the library needs of a tokenizer, beside the public tare_tokenizer_ functions.
+ * Of those, _bytes and _is_control allocate nothing, and are all that detokenising needs. */
+#ifndef TARE_MODELS_TOKENIZER_TOKENIZER_H
+#define TARE_MODELS_TOKENIZER_TOKENIZER_H
+
+#include "models/formats/checkpoint.h"
+
+#include <tare/models.h>
+
+/* Reads the checkpoint's tokenizer, which holds the runtime but not the checkpoint. */
+tare_status tokenizer_create(const struct checkpoint *checkpoint, tare_tokenizer **tokenizer,
+                             tare_error *error);
+/* False if the checkpoint has no tokenizer at all, as opposed to a damaged or unknown one. */
+bool tokenizer_is_present(const struct checkpoint *checkpoint);
+
+/* What it holds of the allocator's memory, and the most that it held while it was being made. The
+ * same files always give the same figures. */
+uint64_t tokenizer_held_bytes(const tare_tokenizer *tokenizer);
+uint64_t tokenizer_peak_bytes(const tare_tokenizer *tokenizer);
+
+/* Whether encoding puts a space before a text, as SentencePiece does. If so, the first token of a
+ * text that is not a control token loses one leading space when it is decoded. */
+bool tokenizer_drops_leading_space(const tare_tokenizer *tokenizer);
+
+#endif
