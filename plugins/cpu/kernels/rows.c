@@ -1,0 +1,129 @@
+#include "plugins/cpu/rows.h"
+
+#include "plugins/cpu/vector/functions.h"
+#include "support/numbers.h"
+
+/* Independent sums hide an addition's latency. Ending them every SUM_BLOCK values, and adding the
+ * blocks as doubles, keeps the error from growing with the width. */
+enum { CHAINS = 4, SUM_BLOCK = 256 * VEC_LANES };
+
+/* The sum of x - centre, or of its squares. */
+INLINE double sum_around(const float *x, int64_t width, float centre, bool squares) {
+    double total = 0;
+    for (int64_t i = 0; i < width;) {
+        int64_t end = min_i64(i + SUM_BLOCK, width);
+        vec sums[CHAINS] = {0};
+        for (; i + CHAINS * VEC_LANES <= end; i += CHAINS * VEC_LANES) {
+            UNROLL
+            for (int chain = 0; chain < CHAINS; chain++) {
+                vec term = vec_load(x + i + chain * VEC_LANES) - centre;
+                sums[chain] = squares ? vec_fma(term, term, sums[chain]) : sums[chain] + term;
+            }
+        }
+        for (; i < end; i += VEC_LANES) {
+            vec term = vec_select(vec_first_lanes(end - i), vec_load_part(x + i, end - i) - centre,
+                                  vec_zero());
+            sums[0] += squares ? term * term : term;
+        }
+        total += vec_sum((sums[0] + sums[1]) + (sums[2] + sums[3]));
+    }
+    return total;
+}
+
+static double sum_of(const float *x, int64_t width) {
+    return sum_around(x, width, 0, false);
+}
+
+/* NaN if any value is. */
+static float largest_of(const float *x, int64_t width) {
+    vec largest = vec_set(-INFINITY);
+    ivec ordered = ~(ivec){0};
+    for (int64_t i = 0; i < width; i += VEC_LANES) {
+        vec values = vec_load_part(x + i, width - i);
+        if (width - i < VEC_LANES)
+            values = vec_select(vec_first_lanes(width - i), values, largest);
+        largest = vec_max(largest, values);
+        ordered &= values <= INFINITY;
+    }
+    return vec_sum(vec_from_integers(~ordered)) < 0 ? NAN : vec_largest(largest);
+}
+
+void ISA_NAME(row_norm)(const struct norm *norm, float *y, const float *x, int64_t width) {
+    const float *gain = norm->gain, *bias = norm->bias;
+    float mean = norm->op == TARE_OP_LAYER_NORM ? (float)(sum_of(x, width) / width) : 0;
+    float scale = (float)(1 / sqrt(sum_around(x, width, mean, true) / width + norm->epsilon));
+    for (int64_t i = 0; i < width; i += VEC_LANES) {
+        vec values = (vec_load_part(x + i, width - i) - mean) * scale;
+        if (gain)
+            values *= vec_load_part(gain + i, width - i);
+        if (bias)
+            values += vec_load_part(bias + i, width - i);
+        vec_store_part(y + i, values, width - i);
+    }
+}
+
+INLINE void map_unary(tare_op op, float *y, const float *x, int64_t width) {
+    for (int64_t i = 0; i < width; i += VEC_LANES)
+        vec_store_part(y + i, vec_unary(op, vec_load_part(x + i, width - i)), width - i);
+}
+
+/* Each case is a loop of its own, with its constants in registers. */
+void ISA_NAME(row_unary)(tare_op op, float *y, const float *x, int64_t width) {
+    switch (op) {
+    case TARE_OP_RELU:
+        map_unary(TARE_OP_RELU, y, x, width);
+        break;
+    case TARE_OP_GELU:
+        map_unary(TARE_OP_GELU, y, x, width);
+        break;
+    case TARE_OP_GELU_TANH:
+        map_unary(TARE_OP_GELU_TANH, y, x, width);
+        break;
+    case TARE_OP_SILU:
+        map_unary(TARE_OP_SILU, y, x, width);
+        break;
+    default:
+        map_unary(op, y, x, width);
+    }
+}
+
+INLINE void map_binary(tare_op op, float *y, const float *a, int a_step, const float *b, int b_step,
+                       int64_t width) {
+    vec a_first = vec_set(*a), b_first = vec_set(*b);
+    for (int64_t i = 0; i < width; i += VEC_LANES) {
+        vec left = a_step ? vec_load_part(a + i, width - i) : a_first;
+        vec right = b_step ? vec_load_part(b + i, width - i) : b_first;
+        vec_store_part(y + i, vec_binary(op, left, right), width - i);
+    }
+}
+
+void ISA_NAME(row_binary)(tare_op op, float *y, const float *a, int a_step, const float *b,
+                          int b_step, int64_t width) {
+    if (width == 0)
+        return;
+    if (op == TARE_OP_ADD && a_step && b_step)
+        map_binary(TARE_OP_ADD, y, a, 1, b, 1, width);
+    else if (op == TARE_OP_MULTIPLY && a_step && b_step)
+        map_binary(TARE_OP_MULTIPLY, y, a, 1, b, 1, width);
+    else
+        map_binary(op, y, a, a_step, b, b_step, width);
+}
+
+static void softmax(float *y, const float *x, int64_t width) {
+    float largest = largest_of(x, width);
+    for (int64_t i = 0; i < width; i += VEC_LANES)
+        vec_store_part(y + i, vec_exp(vec_load_part(x + i, width - i) - largest), width - i);
+    float scale = (float)(1 / sum_of(y, width));
+    map_binary(TARE_OP_MULTIPLY, y, y, 1, &scale, 0, width);
+}
+
+void ISA_NAME(row_reduce)(tare_op op, float *y, const float *x, int64_t width) {
+    if (op == TARE_OP_MAX)
+        *y = largest_of(x, width);
+    else if (op == TARE_OP_SUM)
+        *y = (float)sum_of(x, width);
+    else if (op == TARE_OP_MEAN)
+        *y = (float)(sum_of(x, width) / width);
+    else if (width > 0)
+        softmax(y, x, width);
+}

@@ -1,0 +1,2 @@
+/* The CPU plugin's entry point. */
+#include "plugins/cpu/family.h"

@@ -1,0 +1,22 @@
+/* What the sets with four lanes and no masked access share. */
+#ifndef TARE_CPU_VECTOR_FOUR_H
+#define TARE_CPU_VECTOR_FOUR_H
+
+#define VEC_LANES 4
+
+INLINE vec vec_set(float x) {
+    return (vec){x, x, x, x};
+}
+
+INLINE vec vec_load_short(const float *from, int64_t count) {
+    return (vec){count > 0 ? from[0] : 0, count > 1 ? from[1] : 0, count > 2 ? from[2] : 0, 0};
+}
+
+INLINE void vec_store_short(float *to, vec x, int64_t count) {
+    UNROLL
+    for (int lane = 0; lane < VEC_LANES - 1; lane++)
+        if (lane < count)
+            to[lane] = x[lane];
+}
+
+#endif

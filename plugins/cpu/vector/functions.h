@@ -1,0 +1,107 @@
+/* The elementwise operators on vectors. NaN goes through each, and the error is a few units in the
+ * last place unless stated. */
+#ifndef TARE_CPU_VECTOR_FUNCTIONS_H
+#define TARE_CPU_VECTOR_FUNCTIONS_H
+
+#include "plugins/cpu/vector/vector.h"
+
+#include <math.h>
+#include <tare/base.h>
+
+/* 2^n, for n from -126 to 127; -127 gives 0. */
+INLINE vec vec_power_of_two(ivec n) {
+    return (vec)(((uvec)n + 127) << 23);
+}
+
+/* Finds n and the result p with e^x = 2^n (1 + p). */
+INLINE vec vec_exp_reduce(vec x, ivec *n) {
+    *n = vec_to_integers(x * (float)M_LOG2E);
+    vec whole = vec_from_integers(*n);
+    /* ln 2 in two parts, the first so short that its product with n is exact. */
+    vec r = vec_fma(whole, vec_set(-0x1.62p-1f), x);
+    r = vec_fma(whole, vec_set((float)(0x1.62p-1 - M_LN2)), r);
+    /* Taylor's series; with |r| below 0.35, the next term is under 2e-8 of the sum. */
+    vec p = vec_fma(r, vec_set(1.0f / 5040), vec_set(1.0f / 720));
+    p = vec_fma(p, r, vec_set(1.0f / 120));
+    p = vec_fma(p, r, vec_set(1.0f / 24));
+    p = vec_fma(p, r, vec_set(1.0f / 6));
+    p = vec_fma(p, r, vec_set(0.5f));
+    return vec_fma(p, r * r, r);
+}
+
+INLINE vec vec_clamp(vec x, float low, float high) {
+    return vec_min(vec_set(high), vec_max(vec_set(low), x));
+}
+
+INLINE vec vec_exp(vec x) {
+    ivec n;
+    vec p = vec_exp_reduce(vec_clamp(x, -104, 89), &n);
+    /* In two steps, so that results near both ends of the range come out right. */
+    return (p + 1) * vec_power_of_two(n >> 1) * vec_power_of_two(n - (n >> 1));
+}
+
+/* x / (1 + e^-y). Past the clamp, 2^n is infinite and the quotient 0. */
+INLINE vec vec_times_sigmoid(vec x, vec y) {
+    ivec n;
+    vec p = vec_exp_reduce(vec_clamp(-y, -80, 89), &n);
+    return x / vec_fma(p + 1, vec_power_of_two(n), vec_set(1));
+}
+
+INLINE vec vec_tanh(vec x) {
+    ivec n;
+    vec p = vec_exp_reduce(vec_clamp(x + x, -20, 20), &n);
+    vec power = vec_power_of_two(n);
+    /* e^2x - 1, formed without the cancellation that would lose a small x. */
+    vec less_one = vec_fma(p, power, power - 1);
+    return less_one / (less_one + 2);
+}
+
+/* The normal distribution function, within 2e-7: formula 7.1.26 of Abramowitz and Stegun. */
+INLINE vec vec_normal_below(vec x) {
+    vec t = 1 / vec_fma(vec_abs(x), vec_set((float)(0.3275911 * M_SQRT1_2)), vec_set(1));
+    vec p = vec_fma(t, vec_set(1.061405429f), vec_set(-1.453152027f));
+    p = vec_fma(p, t, vec_set(1.421413741f));
+    p = vec_fma(p, t, vec_set(-0.284496736f));
+    p = vec_fma(p, t, vec_set(0.254829592f));
+    vec tail = p * t * 0.5f * vec_exp(x * x * -0.5f);
+    return vec_select(x < 0, tail, 1 - tail);
+}
+
+/* `op` is from TARE_OP_RELU to TARE_OP_SQRT. */
+INLINE vec vec_unary(tare_op op, vec x) {
+    const float slope = (float)(M_2_SQRTPI * M_SQRT2); /* 2 sqrt(2 / pi) */
+    switch (op) {
+    case TARE_OP_RELU:
+        return vec_max(vec_zero(), x);
+    case TARE_OP_GELU:
+        return x * vec_normal_below(x);
+    case TARE_OP_GELU_TANH:
+        return vec_times_sigmoid(x, x * vec_fma(x * x, vec_set(slope * 0.044715f), vec_set(slope)));
+    case TARE_OP_SILU:
+        return vec_times_sigmoid(x, x);
+    case TARE_OP_SIGMOID:
+        return vec_times_sigmoid(vec_set(1), x);
+    case TARE_OP_TANH:
+        return vec_tanh(x);
+    case TARE_OP_EXP:
+        return vec_exp(x);
+    default:
+        return vec_sqrt(x);
+    }
+}
+
+/* `op` is from TARE_OP_ADD to TARE_OP_DIVIDE. */
+INLINE vec vec_binary(tare_op op, vec a, vec b) {
+    switch (op) {
+    case TARE_OP_ADD:
+        return a + b;
+    case TARE_OP_SUBTRACT:
+        return a - b;
+    case TARE_OP_MULTIPLY:
+        return a * b;
+    default:
+        return a / b;
+    }
+}
+
+#endif
