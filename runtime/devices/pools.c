@@ -1,0 +1,93 @@
+#include "runtime/devices/pools.h"
+
+#include "runtime/devices/allocator.h"
+#include "runtime/devices/machine.h"
+#include "runtime/devices/workers.h"
+#include "support/error.h"
+#include "support/numbers.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+/* The runtime's code and its lists of plugins and devices. A fixed figure, so that a plan does not
+ * depend on how long the paths are. */
+enum { RUNTIME_BYTES = 256 << 10 };
+
+static tare_status set_budget(struct pools *pools, const tare_budget *budget, tare_error *error) {
+    for (uint32_t i = 0; budget->pool && i < pools->count; i++) {
+        tare_pool_info *info = &pools->items[i].info;
+        if (strcmp(info->name, budget->pool) == 0) {
+            info->budget_bytes = budget->bytes;
+            info->budget_source = "set by the caller";
+            return TARE_OK;
+        }
+    }
+    return fail(error, TARE_ERROR_ARGUMENT,
+                "a budget names the pool '%s', which is neither 'host' nor a device with memory of "
+                "its own",
+                budget->pool ? budget->pool : "");
+}
+
+tare_status pools_create(struct pools *pools, struct devices *devices,
+                         const tare_runtime_options *options, uint32_t worker_count,
+                         struct region *region, tare_error *error) {
+    struct available_memory available;
+    machine_available_memory("", (uint64_t)worker_count * WORKER_STACK_BYTES + HUGE_PAGE_BYTES,
+                             &available);
+    const char *source = region_string(region, available.source);
+    pools->items = region_allocate(region, 1 + devices->count, sizeof *pools->items);
+    if (!pools->items || !source)
+        return fail_memory(error, "listing pools");
+    pools->items[pools->count++] = (struct pool){
+        .info = {sizeof(tare_pool_info), "host", available.bytes, source},
+        .common_bytes = saturating_add(options->process_bytes,
+                                       RUNTIME_BYTES + worker_count * WORKER_RESIDENT_BYTES)};
+    for (uint32_t i = 0; i < devices->count; i++) {
+        struct device *device = &devices->items[i];
+        if (!device->own->pool_bytes)
+            continue;
+        device->pool = pools->count++;
+        device->info.pool = device->info.name;
+        pools->items[device->pool].info = (tare_pool_info){
+            sizeof(tare_pool_info), device->info.name, device->own->pool_bytes, "the device"};
+    }
+    tare_status status = TARE_OK;
+    for (uint32_t i = 0; !status && i < options->budget_count; i++)
+        status = set_budget(pools, &options->budgets[i], error);
+    return status;
+}
+
+uint64_t pool_room(const struct pool *pool) {
+    return pool->info.budget_bytes - pool->held_bytes;
+}
+
+static tare_status check_room(const struct pool *pool, const tare_ledger *ledger,
+                              tare_error *error) {
+    uint64_t room = pool_room(pool);
+    if (ledger->total <= room)
+        return TARE_OK;
+    return fail(error, TARE_ERROR_BUDGET,
+                "the plan needs %s of pool %s, %s more than %s budget of %s (%s); the smallest "
+                "budget that would do is %" PRIu64 " bytes",
+                size_text(ledger->total).text, pool->info.name,
+                size_text(ledger->total - room).text,
+                pool->held_bytes ? "other programs leave of its" : "its",
+                size_text(pool->info.budget_bytes).text, pool->info.budget_source,
+                saturating_add(ledger->min_budget, pool->held_bytes));
+}
+
+tare_status pools_reserve(struct pools *pools, const tare_ledger *ledgers, tare_error *error) {
+    tare_status status = TARE_OK;
+    pthread_mutex_lock(&pools->lock);
+    for (uint32_t i = 0; !status && i < pools->count; i++)
+        status = check_room(&pools->items[i], &ledgers[i], error);
+    for (uint32_t i = 0; !status && i < pools->count; i++)
+        pools->items[i].held_bytes += ledgers[i].total - pools->items[i].common_bytes;
+    pthread_mutex_unlock(&pools->lock);
+    return status;
+}
+
+void pools_return(struct pools *pools, const tare_ledger *ledgers) {
+    for (uint32_t i = 0; i < pools->count; i++)
+        pools->items[i].held_bytes -= ledgers[i].total - pools->items[i].common_bytes;
+}
