@@ -4,7 +4,8 @@
 #include "support/error.h"
 #include "support/numbers.h"
 
-static bool (*const solvers[])(struct pack_problem *) = {pack_by_first_fit, pack_by_skyline};
+static bool (*const solvers[])(struct pack_problem *) = {pack_by_first_fit, pack_by_skyline,
+                                                         pack_by_search};
 
 tare_status pack(const tare_allocator *allocator, struct pack_item *items, uint32_t count,
                  struct packing *packing, tare_error *error) {

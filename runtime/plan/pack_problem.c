@@ -49,6 +49,7 @@ static void find_sections(struct pack_problem *problem, const struct pack_item *
             live_bytes += bytes;
         }
         if (begun > begun_before) {
+            problem->first_block[problem->sections + 1] = begun;
             problem->load_bytes[problem->sections++] = live_bytes;
             problem->lower_bound_bytes = max_u64(problem->lower_bound_bytes, live_bytes);
         }
@@ -64,12 +65,13 @@ bool pack_problem_init(struct pack_problem *problem, const tare_allocator *alloc
     struct region *region = &problem->region;
     problem->blocks = region_allocate(region, count, sizeof *problem->blocks);
     problem->item_of = region_allocate(region, count, sizeof *problem->item_of);
+    problem->first_block = region_allocate(region, count + 1ULL, sizeof *problem->first_block);
     problem->load_bytes = region_allocate(region, count, sizeof *problem->load_bytes);
     problem->keys = region_allocate(region, count, sizeof *problem->keys);
     problem->spare_keys = region_allocate(region, count / 2, sizeof *problem->spare_keys);
     problem->best_offsets = region_allocate(region, count, sizeof *problem->best_offsets);
-    if (!problem->blocks || !problem->item_of || !problem->load_bytes || !problem->keys ||
-        !problem->spare_keys || !problem->best_offsets)
+    if (!problem->blocks || !problem->item_of || !problem->first_block || !problem->load_bytes ||
+        !problem->keys || !problem->spare_keys || !problem->best_offsets)
         return false;
 
     for (uint32_t i = 0; i < count; i++)

@@ -25,6 +25,7 @@ struct pack_problem {
     uint32_t sections;
     struct pack_block *blocks; /* in order of `begin` */
     uint32_t *item_of;         /* each block's index among the caller's items */
+    uint32_t *first_block;     /* the first that begins in each section, and `count` at the end */
     uint64_t *load_bytes;      /* live in each section */
     uint64_t overlaps;         /* pairs of blocks that share a section */
     uint64_t lower_bound_bytes;
@@ -54,5 +55,6 @@ static inline bool pack_solved(const struct pack_problem *problem) {
 /* The solvers. Each offers what it finds, and is false only for lack of memory. */
 bool pack_by_first_fit(struct pack_problem *problem);
 bool pack_by_skyline(struct pack_problem *problem);
+bool pack_by_search(struct pack_problem *problem);
 
 #endif

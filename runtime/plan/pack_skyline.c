@@ -28,7 +28,6 @@ struct skyline {
     uint64_t leaves;
     struct waiting *waiting;
     uint32_t *by_rank;
-    uint32_t *first_block; /* by section: the first block that begins there or later */
 };
 
 struct query {
@@ -133,8 +132,6 @@ static void rank_blocks(struct skyline *skyline) {
     }
     for (uint64_t node = skyline->leaves - 1; node; node--)
         summarise(skyline->waiting, node);
-    for (uint32_t i = problem->count; i--;)
-        skyline->first_block[problem->blocks[i].begin] = i;
 }
 
 static void fill(struct skyline *skyline, uint64_t *offsets) {
@@ -145,7 +142,8 @@ static void fill(struct skyline *skyline, uint64_t *offsets) {
 
     while (skyline->waiting[1].best_rank != UINT32_MAX) {
         uint32_t stretch = lowest_stretch(outline);
-        struct query query = {skyline->first_block[stretch], outline->end[stretch], UINT32_MAX, 0};
+        struct query query = {skyline->problem->first_block[stretch], outline->end[stretch],
+                              UINT32_MAX, 0};
         find_block(skyline->waiting, 1, 0, skyline->leaves, &query);
         if (query.rank == UINT32_MAX) {
             uint64_t left = stretch ? height_at(outline, outline->previous[stretch]) : UINT64_MAX;
@@ -175,10 +173,9 @@ bool pack_by_skyline(struct pack_problem *problem) {
     outline->previous = region_allocate(region, edges, sizeof *outline->previous);
     skyline.waiting = region_allocate(region, 2 * skyline.leaves, sizeof *skyline.waiting);
     skyline.by_rank = region_allocate(region, problem->count, sizeof *skyline.by_rank);
-    skyline.first_block = region_allocate(region, edges, sizeof *skyline.first_block);
     uint64_t *offsets = region_allocate(region, problem->count, sizeof *offsets);
     if (!outline->lowest || !outline->end || !outline->previous || !skyline.waiting ||
-        !skyline.by_rank || !skyline.first_block || !offsets)
+        !skyline.by_rank || !offsets)
         return false;
     rank_blocks(&skyline);
     fill(&skyline, offsets);
