@@ -11,11 +11,12 @@
 #include <string.h>
 
 enum {
-    MAX_WORK = 450000000,  /* about a second */
+    MAX_WORK = 420000000,  /* about a second */
     WINDOW_SECTIONS = 256, /* long problems are finished from their start, this much at a time */
     FAILURES_PER_DESCENT = 100,
     DESCENTS_PER_ROUND = 10,
     MAX_RETREAT_MOVES = 1000,
+    MIN_ROUNDS = 12,
     CAPACITIES = 6, /* tried in turn */
 };
 
@@ -313,15 +314,29 @@ static enum outcome run_round(struct search *search, uint64_t max_work) {
 /* Small problems, and those with little left to gain, get less. */
 static uint64_t allowed_work(const struct pack_problem *problem) {
     double squared = (double)problem->count * problem->count;
-    double work = squared * squared < MAX_WORK ? squared * squared + 10000 : MAX_WORK;
+    double work = squared * squared < MAX_WORK ? squared * squared + 100000 : MAX_WORK;
     double gap = (double)problem->best_bytes / (double)problem->lower_bound_bytes - 1;
     double share = gap < 0.04 ? gap / 0.04 : 1;
     return (uint64_t)(work * share * share);
 }
 
+/* Every size of arena that can come about is a multiple of this. */
+static uint64_t common_divisor(const struct pack_problem *problem) {
+    uint64_t divisor = problem->lower_bound_bytes;
+    for (uint32_t i = 0; i < problem->count; i++) {
+        for (uint64_t rest = problem->blocks[i].bytes; rest;) {
+            uint64_t next = divisor % rest;
+            divisor = rest;
+            rest = next;
+        }
+    }
+    return divisor;
+}
+
 static bool run_rounds(struct search *search, struct pack_problem *problem) {
     struct pack_partial *partial = &search->partial;
     uint64_t least = problem->lower_bound_bytes; /* nothing smaller exists */
+    uint64_t unit = common_divisor(problem);
     uint32_t caution = 0;
     while (partial->work < allowed_work(problem)) {
         uint64_t goal = least > problem->goal_bytes ? least + least / 100 : problem->goal_bytes;
@@ -330,10 +345,12 @@ static bool run_rounds(struct search *search, struct pack_problem *problem) {
         /* The goal; the least, whose lack of slack guides the search; then ever smaller gains. */
         uint64_t most = problem->best_bytes - 1;
         partial->capacity = caution ? most - ((most - least) >> (caution - 1)) : goal;
+        partial->capacity -= partial->capacity % unit;
         partial->reserve = random_fraction(search) < 0.6
                                ? (partial->capacity - problem->lower_bound_bytes) / 4 * 3
                                : 0;
-        enum outcome outcome = run_round(search, allowed_work(problem));
+        enum outcome outcome =
+            run_round(search, partial->work + allowed_work(problem) / MIN_ROUNDS);
         if (outcome == NO_MEMORY)
             return false;
         if (outcome == FOUND)
@@ -341,7 +358,7 @@ static bool run_rounds(struct search *search, struct pack_problem *problem) {
         else
             caution = (caution + 1) % CAPACITIES;
         if (outcome == IMPOSSIBLE && !partial->reserve)
-            least = partial->capacity + 1;
+            least = partial->capacity + unit;
     }
     return true;
 }
