@@ -13,7 +13,8 @@ function(tare_add_instruction_set name)
     string(TOUPPER ${name} upper)
     add_library(tare-cpu-${name} OBJECT ${kernels})
     target_link_libraries(tare-cpu-${name} PRIVATE tare-support)
-    target_compile_definitions(tare-cpu-${name} PRIVATE ISA_SUFFIX=_${name} ISA_IS_${upper})
+    target_compile_definitions(tare-cpu-${name} PRIVATE ISA_SUFFIX=_${name} ISA_IS_${upper}
+                                                        ISA_CURRENT=ISA_${upper})
     # Only vec_fma fuses, so a value does not depend on the loop that its code was inlined into.
     target_compile_options(tare-cpu-${name} PRIVATE -ffp-contract=off -fno-math-errno ${ARGN})
     target_sources(tare-cpu-kernels PRIVATE $<TARGET_OBJECTS:tare-cpu-${name}>)

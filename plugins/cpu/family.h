@@ -59,9 +59,31 @@ void job_parallel(const struct job *job, tare_task_function function, void *cont
 
 /* Calls `function` on consecutive ranges that cover `count` items, on all workers if there is
  * enough to do. An item costs about as much as copying `item_cost` floats. */
+enum { ROW_COST = 32 }; /* of finding a row and calling a kernel on it */
 typedef void (*range_function)(const void *context, int64_t first, int64_t end);
 void job_ranges(const struct job *job, range_function function, const void *context, int64_t count,
                 int64_t item_cost);
+
+/* The same for rows that may be too long for one task, or to go without a look at the cancel flag.
+ */
+typedef void (*piece_function)(const void *context, int64_t row, int64_t first, int64_t count);
+void job_pieces(const struct job *job, piece_function function, const void *context,
+                int64_t row_count, int64_t width, int64_t element_cost);
+
+/* Rewrites tensors of one shape and of unquantised types to have rows as few and as long as their
+ * strides allow. Elements keep their order. */
+void tensors_merge_axes(struct tensor *tensors, int count);
+
+/* As job_tensor, for an operand indexed by its first axis: that axis stays first. */
+struct tensor job_table(const struct job *job, const tare_operand *operand);
+
+/* An index into `count` items, of which there is at least one. */
+static inline int64_t index_clamp(int64_t index, int64_t count) {
+    return index < 0 ? 0 : index < count ? index : count - 1;
+}
+
+/* TARE_ERROR_BOUNDS if one of the I32 `indices` needs clamping. */
+tare_status indices_check(const struct tensor *indices, int64_t count);
 
 /* A row runs along the last axis. */
 static inline int64_t tensor_row_count(const struct tensor *tensor) {

@@ -1,7 +1,8 @@
 /* Instruction sets: which one to use, and how baseline code names what was compiled for it.
  *
  * A source in a folder named kernels/ is compiled once for each set, with one of ISA_IS_PORTABLE,
- * ISA_IS_AVX2, ISA_IS_AVX512 and ISA_IS_NEON defined, and exports only through ISA_NAME:
+ * ISA_IS_AVX2, ISA_IS_AVX512 and ISA_IS_NEON defined and the set itself as ISA_CURRENT. It exports
+ * only through ISA_NAME:
  *
  *     ISA_DECLARE(const struct table, table);           in a header
  *     const struct table ISA_NAME(table) = {...};       in a kernel source

@@ -35,10 +35,14 @@ typedef void row_binary_function(tare_op op, float *y, const float *a, int a_ste
                                  int b_step, int64_t width);
 /* TARE_OP_SOFTMAX, or a reduction, which writes one value. */
 typedef void row_reduce_function(tare_op op, float *y, const float *x, int64_t width);
+/* Writes only the first 2 * pairs values. */
+typedef void row_rotate_function(tare_pairing pairing, float *y, const float *x,
+                                 const float *cosines, const float *sines, int64_t pairs);
 
 ISA_DECLARE(row_norm_function, row_norm);
 ISA_DECLARE(row_unary_function, row_unary);
 ISA_DECLARE(row_binary_function, row_binary);
 ISA_DECLARE(row_reduce_function, row_reduce);
+ISA_DECLARE(row_rotate_function, row_rotate);
 
 #endif

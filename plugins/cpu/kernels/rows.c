@@ -127,3 +127,31 @@ void ISA_NAME(row_reduce)(tare_op op, float *y, const float *x, int64_t width) {
     else if (width > 0)
         softmax(y, x, width);
 }
+
+/* (a, b) becomes (-b, a) in each pair of lanes. */
+INLINE vec quarter_turn(vec x) {
+    typedef uint64_t pairs __attribute__((vector_size(sizeof(vec))));
+    return (vec)((pairs)x << 32 | (pairs)-x >> 32);
+}
+
+void ISA_NAME(row_rotate)(tare_pairing pairing, float *y, const float *x, const float *cosines,
+                          const float *sines, int64_t pairs) {
+    for (int64_t i = 0; i < pairs; i += VEC_LANES) {
+        int64_t left = pairs - i;
+        vec cosine = vec_load_part(cosines + i, left), sine = vec_load_part(sines + i, left);
+        if (pairing == TARE_PAIRING_HALVES) {
+            vec a = vec_load_part(x + i, left), b = vec_load_part(x + pairs + i, left);
+            vec_store_part(y + i, a * cosine - b * sine, left);
+            vec_store_part(y + pairs + i, b * cosine + a * sine, left);
+            continue;
+        }
+        vec low = vec_load_part(x + 2 * i, 2 * left);
+        low = low * vec_zip_low(cosine, cosine) + quarter_turn(low) * vec_zip_low(sine, sine);
+        vec_store_part(y + 2 * i, low, 2 * left);
+        if (2 * left <= VEC_LANES)
+            break;
+        vec high = vec_load_part(x + 2 * i + VEC_LANES, 2 * left - VEC_LANES);
+        high = high * vec_zip_high(cosine, cosine) + quarter_turn(high) * vec_zip_high(sine, sine);
+        vec_store_part(y + 2 * i + VEC_LANES, high, 2 * left - VEC_LANES);
+    }
+}

@@ -65,4 +65,12 @@ INLINE void vec_store_short(float *to, vec x, int64_t count) {
     _mm256_maskstore_ps(to, mask_of_first(count), x);
 }
 
+INLINE vec vec_zip_low(vec a, vec b) {
+    return _mm256_permute2f128_ps(_mm256_unpacklo_ps(a, b), _mm256_unpackhi_ps(a, b), 0x20);
+}
+
+INLINE vec vec_zip_high(vec a, vec b) {
+    return _mm256_permute2f128_ps(_mm256_unpacklo_ps(a, b), _mm256_unpackhi_ps(a, b), 0x31);
+}
+
 #endif

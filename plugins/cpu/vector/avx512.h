@@ -61,4 +61,14 @@ INLINE void vec_store_short(float *to, vec x, int64_t count) {
     _mm512_mask_storeu_ps(to, (__mmask16)((1u << count) - 1), x);
 }
 
+INLINE vec vec_zip_low(vec a, vec b) {
+    return _mm512_permutex2var_ps(
+        a, _mm512_setr_epi32(0, 16, 1, 17, 2, 18, 3, 19, 4, 20, 5, 21, 6, 22, 7, 23), b);
+}
+
+INLINE vec vec_zip_high(vec a, vec b) {
+    return _mm512_permutex2var_ps(
+        a, _mm512_setr_epi32(8, 24, 9, 25, 10, 26, 11, 27, 12, 28, 13, 29, 14, 30, 15, 31), b);
+}
+
 #endif

@@ -19,4 +19,12 @@ INLINE void vec_store_short(float *to, vec x, int64_t count) {
             to[lane] = x[lane];
 }
 
+INLINE vec vec_zip_low(vec a, vec b) {
+    return (vec){a[0], b[0], a[1], b[1]};
+}
+
+INLINE vec vec_zip_high(vec a, vec b) {
+    return (vec){a[2], b[2], a[3], b[3]};
+}
+
 #endif

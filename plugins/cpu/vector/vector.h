@@ -10,6 +10,7 @@
  *     vec_min(a, b), vec_max(a, b) NaN where b is NaN
  *     vec_sqrt(x)
  *     vec_sum(x), vec_largest(x)   across the lanes
+ *     vec_zip_low(a, b)            a[0], b[0], a[1], b[1] and so on; vec_zip_high has the rest
  *     vec_load_f16(p), vec_store_f16(p, x), vec_load_bf16(p), vec_load_i8(p)
  *     vec_load_short(p, n), vec_store_short(p, x, n)    for n < VEC_LANES; use the _part forms
  *     f16_to_f32(bits), f32_to_f16(x) */
@@ -121,6 +122,22 @@ INLINE ivec vec_lane_numbers(void) {
 /* A mask of the first `count` lanes. */
 INLINE ivec vec_first_lanes(int64_t count) {
     return vec_lane_numbers() < (int32_t)(count < VEC_LANES ? count : VEC_LANES);
+}
+
+/* Turns the rows of a square into its columns. */
+INLINE void vec_transpose(vec rows[VEC_LANES]) {
+    UNROLL
+    for (int round = 0; round < __builtin_ctz(VEC_LANES); round++) {
+        vec zipped[VEC_LANES];
+        UNROLL
+        for (int i = 0; i < VEC_LANES / 2; i++) {
+            zipped[2 * i] = vec_zip_low(rows[i], rows[i + VEC_LANES / 2]);
+            zipped[2 * i + 1] = vec_zip_high(rows[i], rows[i + VEC_LANES / 2]);
+        }
+        UNROLL
+        for (int i = 0; i < VEC_LANES; i++)
+            rows[i] = zipped[i];
+    }
 }
 
 #endif

@@ -1,0 +1,80 @@
+/* Binary operators with broadcasting, and unary ones. */
+#include "plugins/cpu/families.h"
+#include "plugins/cpu/rows.h"
+
+#include <stddef.h>
+
+enum { Y, A, B };
+enum { UNARY_COST = 4 };
+
+struct elementwise {
+    enum isa isa;
+    tare_op op;
+    struct tensor tensors[3];
+};
+
+static float *element(const struct tensor *tensor, int64_t row, int64_t column) {
+    return (float *)((char *)tensor_row(tensor, row) + column * tensor->strides[3]);
+}
+
+static void unary_piece(const void *context, int64_t row, int64_t first, int64_t count) {
+    const struct elementwise *work = context;
+    const struct tensor *tensors = work->tensors;
+    row_unary_function *kernel = ISA_SELECT(work->isa, row_unary);
+    kernel(work->op, element(&tensors[Y], row, first), element(&tensors[A], row, first), count);
+}
+
+static void binary_piece(const void *context, int64_t row, int64_t first, int64_t count) {
+    const struct elementwise *work = context;
+    const struct tensor *tensors = work->tensors;
+    row_binary_function *kernel = ISA_SELECT(work->isa, row_binary);
+    kernel(work->op, element(&tensors[Y], row, first), element(&tensors[A], row, first),
+           tensors[A].strides[3] != 0, element(&tensors[B], row, first), tensors[B].strides[3] != 0,
+           count);
+}
+
+static struct tensor broadcast(struct tensor tensor, const struct tensor *result) {
+    for (int axis = 0; axis < TARE_MAX_RANK; axis++) {
+        if (tensor.shape[axis] != result->shape[axis])
+            tensor.strides[axis] = 0;
+        tensor.shape[axis] = result->shape[axis];
+    }
+    return tensor;
+}
+
+static tare_status run(const struct job *job) {
+    const tare_node *node = job->nodes[0];
+    struct elementwise work = {job->cpu->isa, node->op, {job_tensor(job, node->result)}};
+    const struct tensor *y = &work.tensors[Y];
+    for (uint32_t i = 0; i < node->input_count; i++)
+        work.tensors[A + i] = broadcast(job_tensor(job, node->inputs[i]), y);
+    tensors_merge_axes(work.tensors, 1 + (int)node->input_count);
+    if (op_is_binary(node->op))
+        job_pieces(job, binary_piece, &work, tensor_row_count(y), y->shape[3], 1);
+    else
+        job_pieces(job, unary_piece, &work, tensor_row_count(y), y->shape[3], UNARY_COST);
+    return TARE_OK;
+}
+
+static bool same_shape(const tare_operand *a, const tare_operand *b) {
+    if (a->rank != b->rank)
+        return false;
+    for (uint32_t axis = 0; axis < a->rank; axis++)
+        if (a->shape[axis] != b->shape[axis] || a->symbols[axis] != b->symbols[axis])
+            return false;
+    return true;
+}
+
+static void offer(const struct cpu *cpu, const tare_node *const *nodes, uint32_t end,
+                  tare_group *group) {
+    (void)cpu, (void)end;
+    const tare_node *node = nodes[group->first];
+    if (!op_is_binary(node->op) && !op_is_unary(node->op))
+        return;
+    group->node_count = 1;
+    for (uint32_t i = 0; i < node->input_count && !group->overwrites; i++)
+        if (node->inputs[i]->last_use == group->first && same_shape(node->inputs[i], node->result))
+            group->overwrites = node->inputs[i];
+}
+
+const struct family elementwise_family = {offer, run};

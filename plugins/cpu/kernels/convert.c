@@ -1,0 +1,110 @@
+#include "plugins/cpu/convert.h"
+
+#include "plugins/cpu/vector/vector.h"
+#include "support/numbers.h"
+
+static void encode_q8(struct q8_block *block, const float *from) {
+    vec largest = vec_zero(), poison = vec_zero();
+    UNROLL
+    for (int i = 0; i < Q8_VALUES; i += VEC_LANES) {
+        largest = vec_max(largest, vec_abs(vec_load(from + i)));
+        poison += vec_load(from + i) * 0;
+    }
+    /* A value that is not finite makes the whole block NaN, and so is never lost. */
+    float scale = vec_largest(largest) / 127 + vec_sum(poison);
+    float inverse = scale > 0x1p-100f ? 1 / scale : 0;
+    block->scale = f32_to_f16(scale);
+    UNROLL
+    for (int i = 0; i < Q8_VALUES; i += VEC_LANES) {
+        typedef int8_t bytes __attribute__((vector_size(VEC_LANES)));
+        bytes values =
+            __builtin_convertvector(vec_to_integers(vec_load(from + i) * inverse), bytes);
+        memcpy(block->values + i, &values, sizeof values);
+    }
+}
+
+void ISA_NAME(row_encode)(tare_type type, void *to, const float *from, int64_t count) {
+    if (type == TARE_TYPE_Q8_0)
+        for (int64_t i = 0; i < count / Q8_VALUES; i++)
+            encode_q8((struct q8_block *)to + i, from + i * Q8_VALUES);
+    else
+        for (int64_t i = 0; i < count; i += VEC_LANES)
+            vec_store_f16_part((uint16_t *)to + i, vec_load_part(from + i, count - i), count - i);
+}
+
+INLINE vec load_as(tare_type type, const void *row, int64_t first, int64_t count) {
+    if (type == TARE_TYPE_F32)
+        return vec_load_part((const float *)row + first, count);
+    if (type == TARE_TYPE_F16)
+        return vec_load_f16_part((const uint16_t *)row + first, count);
+    if (type == TARE_TYPE_BF16)
+        return vec_load_bf16_part((const uint16_t *)row + first, count);
+    const struct q8_block *block = (const struct q8_block *)row + first / Q8_VALUES;
+    return vec_load_i8(block->values + first % Q8_VALUES) * f16_to_f32(block->scale);
+}
+
+/* For BF16 this only undoes load_as, and does not round. */
+INLINE void store_as(tare_type type, void *row, int64_t first, vec x, int64_t count) {
+    if (type == TARE_TYPE_F32) {
+        vec_store_part((float *)row + first, x, count);
+    } else if (type == TARE_TYPE_F16) {
+        vec_store_f16_part((uint16_t *)row + first, x, count);
+    } else {
+        typedef uint16_t halves __attribute__((vector_size(VEC_LANES * 2)));
+        halves bits = __builtin_convertvector((uvec)x >> 16, halves);
+        memcpy((uint16_t *)row + first, &bits, count * sizeof(uint16_t));
+    }
+}
+
+INLINE void transpose_square(const struct transposition *matrix, tare_type to_type,
+                             tare_type from_type, int64_t row, int64_t column, int64_t rows,
+                             int64_t columns) {
+    const char *from = matrix->from + row * matrix->from_stride;
+    char *to = matrix->to + column * matrix->to_stride;
+    int64_t from_stride = matrix->from_stride, to_stride = matrix->to_stride;
+    vec square[VEC_LANES];
+    for (int i = 0; i < VEC_LANES; i++)
+        square[i] =
+            i < rows ? load_as(from_type, from + i * from_stride, column, columns) : vec_zero();
+    vec_transpose(square);
+    for (int i = 0; i < columns; i++)
+        store_as(to_type, to + i * to_stride, row, square[i], rows);
+}
+
+static __attribute__((noinline)) void transpose_edge(const struct transposition *matrix,
+                                                     tare_type to_type, tare_type from_type,
+                                                     int64_t row, int64_t column) {
+    transpose_square(matrix, to_type, from_type, row, column,
+                     min_i64(VEC_LANES, matrix->rows - row),
+                     min_i64(VEC_LANES, matrix->columns - column));
+}
+
+INLINE void transpose_as(const struct transposition *matrix, tare_type to_type,
+                         tare_type from_type) {
+    for (int64_t column = 0; column < matrix->columns; column += VEC_LANES) {
+        for (int64_t row = 0; row < matrix->rows; row += VEC_LANES) {
+            if (row + VEC_LANES <= matrix->rows && column + VEC_LANES <= matrix->columns)
+                transpose_square(matrix, to_type, from_type, row, column, VEC_LANES, VEC_LANES);
+            else
+                transpose_edge(matrix, to_type, from_type, row, column);
+        }
+    }
+}
+
+void ISA_NAME(transpose)(const struct transposition *matrix) {
+    tare_type to = matrix->to_type, from = matrix->from_type;
+    /* F32 and BF16 pass through a vector with their bits unchanged, so they serve for all types of
+     * their size. */
+    if (to == from && type_bytes(to) == 4)
+        transpose_as(matrix, TARE_TYPE_F32, TARE_TYPE_F32);
+    else if (to == from)
+        transpose_as(matrix, TARE_TYPE_BF16, TARE_TYPE_BF16);
+    else if (from == TARE_TYPE_F32)
+        transpose_as(matrix, TARE_TYPE_F16, TARE_TYPE_F32);
+    else if (from == TARE_TYPE_F16)
+        transpose_as(matrix, TARE_TYPE_F32, TARE_TYPE_F16);
+    else if (from == TARE_TYPE_BF16)
+        transpose_as(matrix, TARE_TYPE_F32, TARE_TYPE_BF16);
+    else
+        transpose_as(matrix, TARE_TYPE_F32, TARE_TYPE_Q8_0);
+}

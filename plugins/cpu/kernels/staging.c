@@ -1,0 +1,79 @@
+/* Tiles of the cache as panels. */
+#include "plugins/cpu/kernels/panel.h"
+
+#include "plugins/cpu/vector/vector.h"
+#include "support/numbers.h"
+
+static bool is_read_in_place(const struct cache *cache, int64_t row_count) {
+    return cache->type == TARE_TYPE_F32 ||
+           (cache->type == TARE_TYPE_F16 && row_count <= MAX_UNSTAGED_ROWS);
+}
+
+static void decode_q8_keys(float *to, const struct q8_keys *from, int64_t count) {
+    for (; count > 0; count--, from++) {
+        vec scales[KEY_BLOCK / VEC_LANES];
+        UNROLL
+        for (int i = 0; i < KEY_BLOCK; i += VEC_LANES)
+            scales[i / VEC_LANES] = vec_load_f16(from->scales + i);
+        for (int dimension = 0; dimension < Q8_VALUES; dimension++, to += KEY_BLOCK) {
+            UNROLL
+            for (int i = 0; i < KEY_BLOCK; i += VEC_LANES)
+                vec_store(to + i, vec_load_i8(from->values[dimension] + i) * scales[i / VEC_LANES]);
+        }
+    }
+}
+
+/* One block, from a public layout, of which only `count` slots may exist. */
+static void transpose_keys(float *to, const struct cache *keys, const void *from, int64_t count) {
+    if (count < KEY_BLOCK)
+        memset(to, 0, keys->width * KEY_BLOCK * sizeof *to);
+    struct transposition block = {
+        .to_type = TARE_TYPE_F32,
+        .from_type = keys->type,
+        .to = (char *)to,
+        .from = from,
+        .to_stride = KEY_BLOCK * sizeof *to,
+        .from_stride = keys->slot_stride,
+        .rows = min_i64(count, KEY_BLOCK),
+        .columns = keys->width,
+    };
+    ISA_NAME(transpose)(&block);
+}
+
+struct panel ISA_NAME(keys_panel)(const struct cache *keys, int64_t head, int64_t tile,
+                                  struct span used, int64_t row_count, float *staged) {
+    int64_t width = keys->width;
+    if (keys->layout == LAYOUT_KEYS && is_read_in_place(keys, row_count))
+        return (struct panel){cache_at(keys, head, tile), keys->type,
+                              KEY_BLOCK * type_bytes(keys->type), KEY_BLOCK * keys->slot_stride};
+    for (int64_t slot = used.first / KEY_BLOCK * KEY_BLOCK; slot < used.end; slot += KEY_BLOCK) {
+        const void *from = cache_at(keys, head, tile + slot);
+        float *to = staged + slot * width;
+        if (keys->layout != LAYOUT_KEYS)
+            transpose_keys(to, keys, from, used.end - slot);
+        else if (keys->type == TARE_TYPE_Q8_0)
+            decode_q8_keys(to, from, width / Q8_VALUES);
+        else
+            convert_row(ISA_CURRENT, TARE_TYPE_F32, to, keys->type, from, KEY_BLOCK * width);
+    }
+    return (struct panel){(const char *)staged, TARE_TYPE_F32, KEY_BLOCK * sizeof(float),
+                          KEY_BLOCK * width * sizeof(float)};
+}
+
+struct panel ISA_NAME(values_panel)(const struct cache *values, int64_t head, int64_t tile,
+                                    struct span used, int64_t row_count, float *staged) {
+    int64_t width = values->width, stride = round_up(width, VEC_LANES);
+    bool is_dense = values->slot_stride == values_bytes(values->type, width);
+    if (stride == width && is_read_in_place(values, row_count) &&
+        (is_dense || row_count <= MAX_PANEL_ROWS))
+        return (struct panel){cache_at(values, head, tile), values->type, values->slot_stride,
+                              KEY_BLOCK * type_bytes(values->type)};
+    int64_t run = is_dense && stride == width ? used.end - used.first : 1;
+    for (int64_t slot = used.first; slot < used.end; slot += run) {
+        vec_store(staged + (slot + 1) * stride - VEC_LANES, vec_zero());
+        convert_row(ISA_CURRENT, TARE_TYPE_F32, staged + slot * stride, values->type,
+                    cache_at(values, head, tile + slot), run * width);
+    }
+    return (struct panel){(const char *)staged, TARE_TYPE_F32, stride * sizeof(float),
+                          KEY_BLOCK * sizeof(float)};
+}
