@@ -1,0 +1,59 @@
+/* A model's graph, for given sizes. Its symbols are `tokens`, the tokens of a batch, and `outputs`,
+ * how many of the last of them give logits. */
+#ifndef TARE_MODELS_FAMILIES_NETWORK_H
+#define TARE_MODELS_FAMILIES_NETWORK_H
+
+#include "models/families/family.h"
+
+#include <tare/models.h>
+
+struct network_sizes {
+    uint32_t context_tokens;
+    uint32_t batch_tokens;
+    uint32_t logit_rows;
+    tare_type cache_type;
+};
+
+/* The part of the cache that each token attends to, for layers that are alike in that. */
+struct span_input {
+    tare_tensor tensor;
+    uint32_t window_tokens;
+    bool outputs_only;
+};
+
+/* What is left of building, for running the graph. */
+struct network_ports {
+    tare_tensor tokens;
+    tare_tensor positions; /* a token's position is also its row of the cache */
+    tare_tensor output_rows;
+    struct span_input spans[3]; /* without a window, with one, and the last layer's */
+    tare_tensor logits;
+    uint32_t logit_count;
+    uint64_t parameter_count;
+    uint64_t weight_bytes;
+};
+
+/* A graph while it is built. Like the graph it keeps its first error, and then gives tensor 0. */
+struct network {
+    tare_graph *graph;
+    const struct architecture *architecture;
+    struct settings source; /* the checkpoint, and the error */
+    struct network_sizes sizes;
+    struct network_ports ports;
+    tare_dim token_dim;
+    tare_dim output_dim;
+    uint32_t layer;
+    tare_tensor embedding;
+    tare_tensor rotary_table;
+};
+
+tare_status network_build(const struct architecture *architecture,
+                          const struct checkpoint *checkpoint, const struct network_sizes *sizes,
+                          tare_graph **graph, struct network_ports *ports, tare_error *error);
+
+/* Computes `count` tokens from position `first` on, with logits for the last `logit_rows`. */
+tare_status network_run(const struct network_ports *ports, tare_session *session,
+                        const tare_token *tokens, uint32_t first, uint32_t count,
+                        uint32_t logit_rows, tare_error *error);
+
+#endif

@@ -1,0 +1,137 @@
+#include "models/families/weights.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <string.h>
+
+static const struct tensor_names gguf_names = {
+    .prefix = "",
+    .layers = "blk",
+    .parts =
+        {
+            [PART_EMBEDDING] = "token_embd",
+            [PART_POSITIONS] = "position_embd",
+            [PART_FINAL_NORM] = "output_norm",
+            [PART_HEAD] = "output",
+            [PART_ATTENTION_NORM] = "attn_norm",
+            [PART_QUERY] = "attn_q",
+            [PART_KEY] = "attn_k",
+            [PART_VALUE] = "attn_v",
+            [PART_QUERY_KEY_VALUE] = "attn_qkv",
+            [PART_ATTENTION_OUTPUT] = "attn_output",
+            [PART_FEED_FORWARD_NORM] = "ffn_norm",
+            [PART_GATE] = "ffn_gate",
+            [PART_UP] = "ffn_up",
+            [PART_DOWN] = "ffn_down",
+        },
+};
+
+struct text {
+    char text[128];
+};
+
+static const struct tensor_names *names_of(const struct network *network) {
+    return settings_are_gguf(&network->source) ? &gguf_names : network->architecture->family->names;
+}
+
+static bool is_in_layer(enum part part) {
+    return part >= PART_ATTENTION_NORM;
+}
+
+/* Writes the tensor's name as the checkpoint has it or, if it is absent, in full. */
+static const struct checkpoint_tensor *find(const struct network *network, enum part part,
+                                            const char *suffix, struct text *name) {
+    const struct tensor_names *names = names_of(network);
+    const char *prefix = part == PART_HEAD ? "" : names->prefix;
+    if (is_in_layer(part))
+        snprintf(name->text, sizeof name->text, "%s%s.%u.%s.%s", prefix, names->layers,
+                 network->layer, names->parts[part], suffix);
+    else
+        snprintf(name->text, sizeof name->text, "%s%s.%s", prefix, names->parts[part], suffix);
+    const struct checkpoint *checkpoint = network->source.checkpoint;
+    const struct checkpoint_tensor *tensor = checkpoint_find_tensor(checkpoint, name->text);
+    return tensor || !*prefix ? tensor
+                              : checkpoint_find_tensor(checkpoint, name->text + strlen(prefix));
+}
+
+static struct text shape_text(uint32_t rank, const tare_dim *shape) {
+    struct text result = {""};
+    for (uint32_t axis = 0; axis < rank; axis++) {
+        size_t used = strlen(result.text);
+        snprintf(result.text + used, sizeof result.text - used, "%s%" PRId64, axis ? ", " : "",
+                 shape[axis]);
+    }
+    return result;
+}
+
+static tare_tensor add_tensor(struct network *network, const char *name, uint32_t rank,
+                              const tare_dim *shape) {
+    struct settings *source = &network->source;
+    const struct checkpoint_tensor *tensor = NULL;
+    if (!source->status)
+        source->status = checkpoint_use_tensor(source->checkpoint, name, &tensor, source->error);
+    if (source->status)
+        return 0;
+    if (tensor->rank != rank || memcmp(tensor->shape, shape, rank * sizeof *shape) != 0) {
+        settings_fail(source, TARE_ERROR_FORMAT,
+                      "the tensor %s has the shape [%s], but the settings call for [%s]", name,
+                      shape_text(tensor->rank, tensor->shape).text, shape_text(rank, shape).text);
+        return 0;
+    }
+    if (tensor->type == TARE_TYPE_I32) {
+        settings_fail(source, TARE_ERROR_UNSUPPORTED, "the tensor %s holds integers", name);
+        return 0;
+    }
+    network->ports.weight_bytes += tensor->bytes;
+    return tare_graph_weight(network->graph, name, tensor->type, rank, shape, tensor->source,
+                             tensor->offset);
+}
+
+static tare_tensor add_parameter(struct network *network, enum part part, const char *suffix,
+                                 uint32_t rank, const tare_dim *shape) {
+    struct text name;
+    const struct checkpoint_tensor *tensor = find(network, part, suffix, &name);
+    network->ports.parameter_count += tensor ? tensor->value_count : 0;
+    return add_tensor(network, tensor ? tensor->name : name.text, rank, shape);
+}
+
+static tare_tensor as_f32(struct network *network, tare_tensor x) {
+    return tare_graph_type(network->graph, x) == TARE_TYPE_F32
+               ? x
+               : tare_graph_cast(network->graph, x, TARE_TYPE_F32);
+}
+
+const struct checkpoint_tensor *weights_find(const struct network *network, enum part part) {
+    struct text name;
+    return find(network, part, "weight", &name);
+}
+
+tare_tensor weights_matrix(struct network *network, enum part part, tare_dim rows,
+                           tare_dim columns) {
+    if (!names_of(network)->transposed || !is_in_layer(part))
+        return add_parameter(network, part, "weight", 2, (tare_dim[]){rows, columns});
+    tare_graph *graph = network->graph;
+    tare_tensor stored = add_parameter(network, part, "weight", 2, (tare_dim[]){columns, rows});
+    return tare_graph_cast(graph, tare_graph_permute(graph, stored, (uint32_t[]){1, 0}),
+                           tare_graph_type(graph, stored));
+}
+
+tare_tensor weights_gain(struct network *network, enum part part, tare_dim width) {
+    return as_f32(network, add_parameter(network, part, "weight", 1, &width));
+}
+
+tare_tensor weights_bias(struct network *network, enum part part, tare_dim width) {
+    struct text name;
+    if (!(network->architecture->biased_parts & PART_BIT(part)) &&
+        !find(network, part, "bias", &name))
+        return 0;
+    return as_f32(network, add_parameter(network, part, "bias", 1, &width));
+}
+
+tare_tensor weights_rotary_divisors(struct network *network) {
+    const char *name = "rope_freqs.weight";
+    if (!checkpoint_find_tensor(network->source.checkpoint, name))
+        return 0;
+    tare_dim pairs = network->architecture->rotary.pair_count;
+    return as_f32(network, add_tensor(network, name, 1, &pairs));
+}

@@ -1,0 +1,274 @@
+#include "models/fit.h"
+
+#include "models/generation/sequence.h"
+#include "models/tokenizer/tokenizer.h"
+#include "support/error.h"
+#include "support/memory.h"
+#include "support/numbers.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <stdio.h>
+
+enum {
+    DEFAULT_CONTEXT_TOKENS = 8192,
+    SHORT_CONTEXT_TOKENS = 128,
+    DEFAULT_BATCH_TOKENS = 512,
+    SMALL_BATCH_TOKENS = 32,
+};
+
+/* ---- The sizes that the options allow ---- */
+
+static uint32_t wanted_context(const tare_model *model) {
+    uint32_t asked = model->options.context_tokens;
+    uint32_t trained = model->architecture.context_tokens;
+    if (asked == TARE_CONTEXT_MAX)
+        return trained;
+    return asked ? asked : min_u64(trained, DEFAULT_CONTEXT_TOKENS);
+}
+
+static uint32_t shortest_context(const tare_model *model) {
+    uint32_t asked = model->options.context_tokens;
+    if (asked)
+        return asked == TARE_CONTEXT_MAX ? 1 : asked;
+    return min_u64(wanted_context(model), max_u64(SHORT_CONTEXT_TOKENS, model->options.logit_rows));
+}
+
+/* Sizes with the batch that the options set, or else with about `batch_tokens`. */
+static struct network_sizes sizes_near(const tare_model *model, uint32_t context_tokens,
+                                       uint32_t batch_tokens) {
+    const tare_model_options *options = &model->options;
+    uint32_t batch = options->batch_tokens
+                         ? options->batch_tokens
+                         : min_u64(max_u64(batch_tokens, options->logit_rows), context_tokens);
+    uint32_t rows = min_u64(options->logit_rows, min_u64(batch, context_tokens));
+    return (struct network_sizes){context_tokens, batch, rows, options->cache_type};
+}
+
+static struct network_sizes smallest_sizes(const tare_model *model, uint32_t context_tokens) {
+    return sizes_near(model, context_tokens,
+                      context_tokens > SHORT_CONTEXT_TOKENS ? SMALL_BATCH_TOKENS : 1);
+}
+
+/* ---- Planning ---- */
+
+/* What this library keeps beside the runtime's own memory. */
+static uint64_t caller_bytes(const tare_model *model, const struct candidate *candidate) {
+    uint64_t held = checkpoint_held_bytes(model->checkpoint);
+    uint64_t peak = checkpoint_peak_bytes(model->checkpoint);
+    if (model->tokenizer) {
+        peak = max_u64(peak, held + tokenizer_peak_bytes(model->tokenizer));
+        held += tokenizer_held_bytes(model->tokenizer);
+    }
+    /* Opening needed more for a while, but the weights were not there yet. */
+    held = max_u64(held, peak - min_u64(peak, candidate->ports.weight_bytes));
+    uint64_t each = sequence_bytes(candidate->sizes.context_tokens, candidate->ports.logit_count,
+                                   model->vocabulary.max_token_bytes);
+    return memory_bytes(model) + held + each * model->options.sequence_count;
+}
+
+static tare_status plan_sizes(const tare_model *model, struct network_sizes sizes,
+                              struct candidate *candidate, tare_error *error) {
+    *candidate = (struct candidate){.sizes = sizes};
+    tare_graph *graph;
+    tare_status status = network_build(&model->architecture, model->checkpoint, &sizes, &graph,
+                                       &candidate->ports, error);
+    if (status)
+        return status;
+    tare_plan_options options = {.struct_size = sizeof options,
+                                 .session_count = model->options.sequence_count,
+                                 .caller_bytes = caller_bytes(model, candidate)};
+    status = tare_plan_create(graph, &options, &candidate->plan, error);
+    tare_graph_release(graph);
+    return status;
+}
+
+static bool fits(const struct candidate *candidate) {
+    return tare_plan_describe(candidate->plan)->fits;
+}
+
+static tare_status plan_smallest(const tare_model *model, struct candidate *candidate,
+                                 tare_error *error) {
+    return plan_sizes(model, smallest_sizes(model, shortest_context(model)), candidate, error);
+}
+
+/* ---- The longest context ---- */
+
+struct probe {
+    uint32_t context_tokens;
+    double spare_bytes; /* in the tightest pool; negative if it does not fit */
+};
+
+/* `budgets` is a plan made at the moment whose budgets count. */
+static tare_status probe_context(const tare_model *model, const tare_plan *budgets,
+                                 uint32_t context_tokens, struct probe *probe, tare_error *error) {
+    *probe = (struct probe){context_tokens, INFINITY};
+    struct candidate candidate;
+    tare_status status =
+        plan_sizes(model, smallest_sizes(model, context_tokens), &candidate, error);
+    if (status)
+        return status;
+    const tare_ledger *ledger;
+    for (uint32_t pool = 0; (ledger = tare_plan_ledger(candidate.plan, pool)); pool++) {
+        double budget = (double)tare_plan_ledger(budgets, pool)->budget;
+        probe->spare_bytes = fmin(probe->spare_bytes, budget - (double)ledger->min_budget);
+    }
+    tare_plan_release(candidate.plan);
+    return TARE_OK;
+}
+
+/* Past a short context the total is nearly a straight line, so two steps along it usually end the
+ * search. Halving on later odd steps bounds it where the line bends. */
+static uint32_t next_guess(struct probe low, struct probe high, uint32_t step) {
+    if (high.context_tokens > SHORT_CONTEXT_TOKENS + 1 &&
+        low.context_tokens <= SHORT_CONTEXT_TOKENS)
+        return SHORT_CONTEXT_TOKENS + 1;
+    if (!low.context_tokens)
+        return 1;
+    uint32_t gap = high.context_tokens - low.context_tokens;
+    double share =
+        step > 4 && step % 2 ? 0.5 : low.spare_bytes / (low.spare_bytes - high.spare_bytes);
+    return low.context_tokens + min_u64(max_u64((uint64_t)(share * gap), 1), gap - 1);
+}
+
+/* The longest of at most `limit` tokens that fits, or 0. */
+static tare_status longest_context(const tare_model *model, const tare_plan *budgets,
+                                   uint32_t limit, uint32_t *context_tokens, tare_error *error) {
+    struct probe low = {0, 0};
+    struct probe high = {limit + 1, -1};
+    for (uint32_t step = 0; high.context_tokens - low.context_tokens > 1; step++) {
+        struct probe probe;
+        tare_status status = probe_context(
+            model, budgets, step ? next_guess(low, high, step) : limit, &probe, error);
+        if (status)
+            return status;
+        *(probe.spare_bytes >= 0 ? &low : &high) = probe;
+    }
+    *context_tokens = low.context_tokens;
+    return TARE_OK;
+}
+
+/* ---- Choosing ---- */
+
+static void choose(tare_model *model, const struct candidate *candidate) {
+    tare_plan_release(model->chosen.plan);
+    model->chosen = *candidate;
+}
+
+/* Takes the smallest batch, and then doubles it for as long as that fits. */
+static tare_status choose_batch(tare_model *model, uint32_t context_tokens, tare_error *error) {
+    uint32_t largest = sizes_near(model, context_tokens, DEFAULT_BATCH_TOKENS).batch_tokens;
+    struct network_sizes sizes = smallest_sizes(model, context_tokens);
+    for (bool is_first = true;; is_first = false) {
+        struct candidate candidate;
+        tare_status status = plan_sizes(model, sizes, &candidate, error);
+        if (status)
+            return status;
+        bool it_fits = fits(&candidate);
+        if (it_fits || is_first)
+            choose(model, &candidate);
+        else
+            tare_plan_release(candidate.plan);
+        if (!it_fits || sizes.batch_tokens == largest)
+            return TARE_OK;
+        sizes = sizes_near(model, context_tokens, min_u64(2 * sizes.batch_tokens, largest));
+    }
+}
+
+static void log_choice(const tare_model *model, struct network_sizes wanted) {
+    const struct network_sizes *sizes = &model->chosen.sizes;
+    bool is_cut = sizes->context_tokens < wanted.context_tokens && !model->options.context_tokens;
+    tare_error note;
+    error_set(&note, TARE_OK,
+              "to fit the budget, chose a context of %u tokens and batches of %u, instead of %u "
+              "and %u",
+              sizes->context_tokens, sizes->batch_tokens, wanted.context_tokens,
+              wanted.batch_tokens);
+    tare_runtime_log(model->runtime, is_cut ? TARE_LOG_WARNING : TARE_LOG_INFO, note.message);
+}
+
+tare_status fit_choose(tare_model *model, tare_error *error) {
+    struct network_sizes wanted = sizes_near(model, wanted_context(model), DEFAULT_BATCH_TOKENS);
+    tare_status status = plan_sizes(model, wanted, &model->chosen, error);
+    if (status || fits(&model->chosen))
+        return status;
+    uint32_t shortest = shortest_context(model);
+    uint32_t longest = 0;
+    if (shortest < wanted.context_tokens)
+        status = longest_context(model, model->chosen.plan, wanted.context_tokens, &longest, error);
+    if (!status)
+        status = choose_batch(model, max_u64(longest, shortest), error);
+    if (!status && fits(&model->chosen))
+        log_choice(model, wanted);
+    return status;
+}
+
+/* ---- What would fit ---- */
+
+tare_status tare_model_max_context(const tare_model *model, uint32_t *context_tokens,
+                                   tare_error *error) {
+    if (!model || !context_tokens)
+        return fail_null(error, __func__);
+    return longest_context(model, model->chosen.plan, model->architecture.context_tokens,
+                           context_tokens, error);
+}
+
+/* A ledger's budget is what other programs left of the pool's. */
+static uint64_t held_by_others(const tare_model *model, const tare_plan *budgets, uint32_t pool) {
+    return tare_runtime_pool(model->runtime, pool)->budget_bytes -
+           tare_plan_ledger(budgets, pool)->budget;
+}
+
+tare_status tare_model_min_budget(const tare_model *model, uint32_t pool, uint64_t *bytes,
+                                  tare_error *error) {
+    if (!model || !bytes)
+        return fail_null(error, __func__);
+    if (!tare_runtime_pool(model->runtime, pool))
+        return fail(error, TARE_ERROR_BOUNDS, "the runtime has no pool %u", pool);
+    struct candidate smallest;
+    tare_status status = plan_smallest(model, &smallest, error);
+    if (status)
+        return status;
+    *bytes = saturating_add(tare_plan_ledger(smallest.plan, pool)->min_budget,
+                            held_by_others(model, model->chosen.plan, pool));
+    tare_plan_release(smallest.plan);
+    return TARE_OK;
+}
+
+/* `smallest` is a plan made just now, so it has the budgets of this moment. */
+static void describe_shortfall(const tare_model *model, const tare_plan *smallest, uint32_t pool,
+                               uint32_t longest, tare_error *error) {
+    const tare_pool_info *info = tare_runtime_pool(model->runtime, pool);
+    const tare_ledger *now = tare_plan_ledger(smallest, pool);
+    uint64_t total = tare_plan_ledger(model->chosen.plan, pool)->total;
+    uint64_t held = held_by_others(model, smallest, pool);
+    uint64_t enough = saturating_add(now->min_budget, held);
+    char context[80] = "no context fits this one";
+    if (longest)
+        snprintf(context, sizeof context, "the longest context that fits this one is %u tokens",
+                 longest);
+    error_set(
+        error, TARE_ERROR_BUDGET,
+        "with a context of %u tokens the model needs %s of pool %s, %s more than %s budget of "
+        "%s (%s); the smallest budget that would do is %" PRIu64 " bytes (%s), and %s",
+        model->chosen.sizes.context_tokens, size_text(total).text, info->name,
+        size_text(total - now->budget).text, held ? "other models leave of the" : "the",
+        size_text(info->budget_bytes).text, info->budget_source, enough, size_text(enough).text,
+        context);
+}
+
+void fit_explain_refusal(const tare_model *model, tare_error *error) {
+    struct candidate smallest;
+    if (!error || plan_smallest(model, &smallest, NULL))
+        return;
+    uint32_t pool = 0;
+    const tare_ledger *now;
+    while ((now = tare_plan_ledger(smallest.plan, pool)) &&
+           tare_plan_ledger(model->chosen.plan, pool)->total <= now->budget)
+        pool++;
+    uint32_t longest;
+    if (now &&
+        !longest_context(model, smallest.plan, model->architecture.context_tokens, &longest, NULL))
+        describe_shortfall(model, smallest.plan, pool, longest, error);
+    tare_plan_release(smallest.plan);
+}

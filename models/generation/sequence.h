@@ -1,0 +1,55 @@
+/* A sequence: its tokens, and a session whose cache holds the first `computed` of them.
+ *
+ * The cache may lag behind the tokens. A reply appends each token as it is drawn and computes it
+ * only when the next is asked for, and a shift just moves tokens; whatever computes next catches
+ * up. So a cancelled computation never loses a token that was there before it. */
+#ifndef TARE_MODELS_GENERATION_SEQUENCE_H
+#define TARE_MODELS_GENERATION_SEQUENCE_H
+
+#include "models/generation/sampler.h"
+#include "models/generation/text_stream.h"
+#include "models/model.h"
+
+struct reply {
+    enum { REPLY_NONE, REPLY_RUNNING, REPLY_ENDED } state;
+    uint32_t flags;
+    uint32_t keep_tokens;
+    uint64_t tokens_left;
+    uint32_t stop_token_count;
+    tare_token stop_tokens[TARE_MAX_STOPS];
+    uint32_t dropped_tokens; /* since the last piece */
+    bool drops_space;        /* from the start of the next text */
+    tare_piece piece;
+};
+
+struct tare_sequence {
+    struct references references;
+    tare_model *model;
+    tare_session *session;
+    const tare_view *logits;
+    tare_token *tokens;
+    uint32_t length;
+    uint32_t computed;
+    uint32_t logit_rows; /* they follow the last tokens; 0 unless all are computed */
+    struct sampler sampler;
+    struct reply reply;
+    struct text_stream stream;
+};
+
+/* All that a sequence allocates beside its session. */
+uint64_t sequence_bytes(uint32_t context_tokens, uint32_t logit_count, uint32_t max_token_bytes);
+
+/* Whether the model has each token, and the context has room for them after `kept` others. */
+tare_status sequence_check_tokens(const tare_sequence *sequence, const tare_token *tokens,
+                                  uint64_t token_count, uint32_t kept, tare_error *error);
+/* Appends tokens that were checked, without computing them. */
+void sequence_append(tare_sequence *sequence, const tare_token *tokens, uint32_t token_count);
+/* Removes `count` tokens from `first` on. Those after them must be computed again. */
+void sequence_remove(tare_sequence *sequence, uint32_t first, uint32_t count);
+/* Appends tokens that were checked, and computes all that the cache lacks, with logits for the last
+ * `logit_rows` of the sequence. On failure, the new tokens that were not computed are taken back.
+ */
+tare_status sequence_extend(tare_sequence *sequence, const tare_token *tokens, uint32_t token_count,
+                            uint32_t logit_rows, tare_error *error);
+
+#endif
