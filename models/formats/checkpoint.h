@@ -17,7 +17,7 @@ enum checkpoint_purpose {
     CHECKPOINT_FOR_TOKENIZER /* finds no tensors, and needs neither weights nor config.json */
 };
 
-/* `path` is a GGUF file, a folder, or a .json or .safetensors file that stands for its folder.
+/* `path` is a GGUF file, a folder, or one of a folder's own files, which stands for the folder.
  * The checkpoint holds a reference to the runtime, which may not be null. */
 tare_status checkpoint_open(tare_runtime *runtime, const char *path,
                             enum checkpoint_purpose purpose, struct checkpoint **checkpoint,
@@ -70,7 +70,7 @@ struct checkpoint_tensor {
     uint64_t bytes;      /* all within the source; 0 if the type's size is unknown */
 };
 
-/* Tensors are numbered in the order of their names. Both lookups give null if there is none. */
+/* Tensors are numbered in the order of the files. Both lookups give null if there is none. */
 uint32_t checkpoint_tensor_count(const struct checkpoint *checkpoint);
 const struct checkpoint_tensor *checkpoint_tensor_at(const struct checkpoint *checkpoint,
                                                      uint32_t index);

@@ -44,5 +44,7 @@ const struct value *value_item(const struct value *array, uint32_t index);
 const char *value_string(const struct value *value);
 bool value_equals(const struct value *value, const char *text);
 bool value_boolean(const struct value *value, bool otherwise);
+/* An integer that is not negative, or else -1. */
+int64_t value_natural(const struct value *value);
 
 #endif

@@ -1,0 +1,50 @@
+/* The inside of a checkpoint, which the reader of each format fills. */
+#ifndef TARE_MODELS_FORMATS_CONTENTS_H
+#define TARE_MODELS_FORMATS_CONTENTS_H
+
+#include "models/formats/checkpoint.h"
+#include "models/formats/file.h"
+#include "models/formats/lookup.h"
+#include "models/formats/meter.h"
+
+enum { MAX_TENSORS = 1 << 18, MAX_SOURCES = 1024 };
+
+struct checkpoint {
+    tare_runtime *runtime;
+    struct meter meter;
+    struct region region;
+    enum checkpoint_format format;
+    const char *path;
+    struct file gguf; /* stays open for the arrays that are stored in it */
+    struct value settings;
+    struct value generation;
+
+    struct checkpoint_tensor *tensors;
+    uint32_t tensor_count;
+    struct lookup tensor_names;
+    tare_source **shards;
+    uint32_t shard_count;
+};
+
+/* A type of element as a format knows it. */
+struct file_type {
+    const char *name;
+    tare_type type;
+    uint32_t block_values; /* 0 if its size is unknown */
+    uint32_t block_bytes;
+};
+
+/* Appends a tensor of the given shape, outermost first, and works out its size. The caller sets its
+ * source and offset, before it adds another. */
+tare_status contents_add_tensor(struct checkpoint *checkpoint, const char *name, size_t name_bytes,
+                                const struct file_type *type, uint32_t rank, const uint64_t *shape,
+                                struct checkpoint_tensor **tensor, tare_error *error);
+/* Moves the tensors from `first` on to a file's data, which begins at `data_offset`, and checks
+ * that the file holds them all. */
+tare_status contents_place_tensors(struct checkpoint *checkpoint, uint32_t first,
+                                   const struct file *file, uint64_t data_offset,
+                                   tare_error *error);
+/* Makes the tensors findable by name, once all have been added. */
+tare_status contents_index_tensors(struct checkpoint *checkpoint, tare_error *error);
+
+#endif

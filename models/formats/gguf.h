@@ -1,0 +1,26 @@
+/* The header of a GGUF file, version 2 or 3. */
+#ifndef TARE_MODELS_FORMATS_GGUF_H
+#define TARE_MODELS_FORMATS_GGUF_H
+
+#include "models/formats/checkpoint.h"
+#include "models/formats/reader.h"
+
+/* Where the items of a VALUE_STORED lie. Every array under "tokenizer." is one, and so is any other
+ * that is long or nested, and a very long string, as an array of bytes. */
+struct stored_array {
+    const struct file *file;
+    uint64_t offset;
+    uint64_t bytes;
+    uint32_t item_type;
+};
+
+bool gguf_has_magic(const struct file *file);
+/* Reads the checkpoint's open file. */
+tare_status gguf_read(struct checkpoint *checkpoint, enum checkpoint_purpose purpose,
+                      tare_error *error);
+
+/* Reads the next item of a stored array, through a reader that started at its offset. A string lies
+ * in the reader's buffer, with no zero byte after it. An array or a failure gives VALUE_NULL. */
+struct value gguf_next_item(struct reader *reader, const struct stored_array *array);
+
+#endif

@@ -1,0 +1,50 @@
+#include "models/formats/value.h"
+
+#include <string.h>
+
+static const struct value *member(const struct value *object, const char *name, size_t length) {
+    if (!object || object->kind != VALUE_OBJECT)
+        return NULL;
+    for (uint32_t i = object->count; i-- > 0;) {
+        const struct value *item = &object->items[i];
+        if (strncmp(item->name, name, length) == 0 && item->name[length] == '\0')
+            return item->kind == VALUE_NULL ? NULL : item;
+    }
+    return NULL;
+}
+
+const struct value *value_member(const struct value *object, const char *name) {
+    return member(object, name, strlen(name));
+}
+
+const struct value *value_find(const struct value *object, const char *path) {
+    for (;;) {
+        const struct value *whole = value_member(object, path);
+        const char *dot = strchr(path, '.');
+        if (whole || !dot)
+            return whole;
+        object = member(object, path, (size_t)(dot - path));
+        path = dot + 1;
+    }
+}
+
+const struct value *value_item(const struct value *array, uint32_t index) {
+    return array && array->kind == VALUE_ARRAY && index < array->count ? &array->items[index]
+                                                                       : NULL;
+}
+
+const char *value_string(const struct value *value) {
+    return value && value->kind == VALUE_STRING ? value->string : NULL;
+}
+
+bool value_equals(const struct value *value, const char *text) {
+    return value_string(value) && value->count == strlen(text) && strcmp(value->string, text) == 0;
+}
+
+bool value_boolean(const struct value *value, bool otherwise) {
+    return value && value->kind == VALUE_BOOLEAN ? value->boolean : otherwise;
+}
+
+int64_t value_natural(const struct value *value) {
+    return value && value->kind == VALUE_INTEGER && value->integer >= 0 ? value->integer : -1;
+}

@@ -1,0 +1,106 @@
+#include "models/tokenizer/added.h"
+
+#include "support/error.h"
+#include "support/numbers.h"
+
+enum { MAX_NODES = 1 << 22 };
+
+struct added_node {
+    uint32_t child;
+    uint32_t sibling;
+    tare_token token; /* that ends here, or TARE_NO_TOKEN */
+    char byte;
+    uint8_t flags;
+};
+
+void added_free(struct added_tokens *added) {
+    memory_free(added->nodes);
+}
+
+tare_status added_insert(struct added_tokens *added, const tare_allocator *allocator,
+                         struct text spelling, tare_token token, uint32_t flags,
+                         tare_error *error) {
+    if (spelling.bytes == 0 || text_valid_bytes(spelling) < spelling.bytes)
+        return TARE_OK;
+    if (added->node_count + spelling.bytes > MAX_NODES)
+        return fail(error, TARE_ERROR_FORMAT, "its added tokens are longer than the limit of %s",
+                    size_text(MAX_NODES).text);
+    if (!memory_reserve(allocator, &added->nodes, added->node_count + spelling.bytes + 1,
+                        sizeof *added->nodes))
+        return fail_memory(error, "reading the added tokens");
+    struct added_node *node = NULL;
+    for (size_t i = 0; i < spelling.bytes; i++) {
+        char byte = spelling.start[i];
+        uint32_t *link = node ? &node->child : &added->roots[(uint8_t)byte];
+        while (*link && added->nodes[*link].byte != byte)
+            link = &added->nodes[*link].sibling;
+        if (!*link) {
+            *link = ++added->node_count;
+            added->nodes[*link] = (struct added_node){.token = TARE_NO_TOKEN, .byte = byte};
+        }
+        node = &added->nodes[*link];
+    }
+    node->token = token;
+    node->flags = (uint8_t)flags;
+    return TARE_OK;
+}
+
+static const struct added_node *longest_at(const struct added_tokens *added, struct text text,
+                                           size_t offset, size_t *end) {
+    const struct added_node *longest = NULL;
+    uint32_t index = added->roots[(uint8_t)text.start[offset]];
+    while (index && offset < text.bytes) {
+        const struct added_node *node = &added->nodes[index];
+        if (node->byte != text.start[offset]) {
+            index = node->sibling;
+            continue;
+        }
+        offset++;
+        index = node->child;
+        if (node->token != TARE_NO_TOKEN) {
+            longest = node;
+            *end = offset;
+        }
+    }
+    return longest;
+}
+
+static bool is_inside_word(struct text text, size_t begin, size_t end) {
+    return character_is_word(text_character_before(text, begin)) ||
+           character_is_word(text_character_at(text, end));
+}
+
+/* White space that the previous match took is not looked at again. */
+static void take_match(struct text text, const struct added_node *node, size_t begin, size_t end,
+                       struct added_match *match) {
+    size_t taken = match->end;
+    match->token = node->token;
+    match->resume = end;
+    while (node->flags & ADDED_STRIP_LEFT && begin > taken &&
+           character_is_space(text_character_before(text, begin))) {
+        do
+            begin--;
+        while (is_continuation(text.start[begin]));
+    }
+    match->begin = max_u64(begin, taken);
+    if (node->flags & ADDED_STRIP_RIGHT)
+        for (end = max_u64(end, taken); character_is_space(text_character_at(text, end));)
+            end = text_next(text, end);
+    match->end = end;
+}
+
+bool added_next(const struct added_tokens *added, struct text text, bool allow_control,
+                struct added_match *match) {
+    for (size_t begin = match->resume; added->nodes && begin < text.bytes;) {
+        size_t end = begin + 1;
+        const struct added_node *node = longest_at(added, text, begin, &end);
+        if (node && (allow_control || !(node->flags & ADDED_CONTROL)) &&
+            !(node->flags & ADDED_WHOLE_WORD && is_inside_word(text, begin, end))) {
+            take_match(text, node, begin, end, match);
+            return true;
+        }
+        begin = end;
+    }
+    *match = (struct added_match){TARE_NO_TOKEN, text.bytes, text.bytes, text.bytes};
+    return false;
+}

@@ -1,0 +1,238 @@
+/* Takes a text through a tokenizer's parts. All that changes is in the encoding, which lives for
+ * one call, so threads can share the tokenizer. */
+#include "models/tokenizer/parts.h"
+#include "support/error.h"
+
+#include <inttypes.h>
+
+#define MAX_TEXT_BYTES (UINT64_C(1) << 30)
+
+struct encoding {
+    const tare_tokenizer *tokenizer;
+    bool allow_control;
+    tare_error *error;
+    struct matcher *matcher;
+    struct text_buffer buffers[MAX_STEPS];
+    struct bpe_encoder output;
+};
+
+/* Some of the text, and whether the whole begins with it. */
+struct part {
+    struct text text;
+    bool is_at_start;
+};
+
+static struct part part_of(struct part part, size_t begin, size_t end) {
+    return (struct part){text_part(part.text, begin, end), part.is_at_start && begin == 0};
+}
+
+static tare_status memory_status(const struct encoding *encoding, bool ok) {
+    return ok ? TARE_OK : fail_memory(encoding->error, "encoding text");
+}
+
+/* ---- Pre-tokenizers ---- */
+
+static tare_status encode_from_step(struct encoding *encoding, uint32_t index, struct part part);
+
+/* A split sees a text as spans, each a match or what lies between two. Those from `begin` to `end`
+ * wait to see whether the next one joins them. */
+struct splitting {
+    uint32_t index;
+    struct part whole;
+    size_t begin;
+    size_t end;
+    bool ends_in_match;
+};
+
+static bool joins(enum split_rule rule, bool previous_is_match, bool is_match) {
+    return (rule == SPLIT_WITH_PREVIOUS && is_match && !previous_is_match) ||
+           (rule == SPLIT_WITH_NEXT && previous_is_match && !is_match) ||
+           (rule == SPLIT_CONTIGUOUS && previous_is_match == is_match);
+}
+
+static tare_status flush(struct encoding *encoding, struct splitting *splitting) {
+    size_t begin = splitting->begin;
+    splitting->begin = splitting->end;
+    return encode_from_step(encoding, splitting->index + 1,
+                            part_of(splitting->whole, begin, splitting->end));
+}
+
+static inline tare_status take_span(struct encoding *encoding, struct splitting *splitting,
+                                    size_t end, bool is_match) {
+    const struct step *step = &encoding->tokenizer->steps.list[splitting->index];
+    is_match ^= step->is_inverted;
+    tare_status status = joins(step->split_rule, splitting->ends_in_match, is_match)
+                             ? TARE_OK
+                             : flush(encoding, splitting);
+    splitting->end = end;
+    splitting->ends_in_match = is_match;
+    if (step->split_rule == SPLIT_REMOVED && is_match)
+        splitting->begin = end;
+    return status;
+}
+
+static tare_status split(struct encoding *encoding, uint32_t index, struct part whole) {
+    const struct pattern *pattern = encoding->tokenizer->steps.list[index].pattern;
+    struct splitting splitting = {.index = index, .whole = whole};
+    tare_status status = TARE_OK;
+    for (size_t from = 0; !status && from < whole.text.bytes;) {
+        size_t begin;
+        size_t end;
+        status = matcher_find(encoding->matcher, pattern, whole.text, from, &begin, &end,
+                              encoding->error);
+        if (status || begin == SIZE_MAX)
+            break;
+        /* An empty match cuts the text too, unless it has just been cut there. */
+        from = end > begin ? end : text_next(whole.text, end);
+        if (begin > splitting.end)
+            status = take_span(encoding, &splitting, begin, false);
+        else if (begin == end)
+            continue;
+        if (!status)
+            status = take_span(encoding, &splitting, end, true);
+    }
+    if (!status && splitting.end < whole.text.bytes)
+        status = take_span(encoding, &splitting, whole.text.bytes, false);
+    return status ? status : flush(encoding, &splitting);
+}
+
+static tare_status encode_from_step(struct encoding *encoding, uint32_t index, struct part part) {
+    const struct steps *steps = &encoding->tokenizer->steps;
+    for (; part.text.bytes > 0 && index < steps->count; index++) {
+        if (steps->list[index].kind == STEP_SPLIT)
+            return split(encoding, index, part);
+        if (!step_rewrite(&steps->list[index], part.is_at_start, &encoding->buffers[index],
+                          &part.text))
+            return memory_status(encoding, false);
+    }
+    if (part.text.bytes > INT32_MAX)
+        return fail(encoding->error, TARE_ERROR_BOUNDS,
+                    "the text has a word of %zu bytes once normalised; the limit is %d",
+                    part.text.bytes, INT32_MAX);
+    return memory_status(encoding,
+                         part.text.bytes == 0 || bpe_append_word(&encoding->output, part.text));
+}
+
+/* ---- Added tokens and normalisers ---- */
+
+typedef tare_status (*part_encoder)(struct encoding *encoding, struct part part);
+
+static tare_status encode_around(struct encoding *encoding, const struct added_tokens *added,
+                                 struct part whole, part_encoder encode_between) {
+    struct added_match match = {0};
+    for (;;) {
+        size_t done = match.end;
+        bool found = added_next(added, whole.text, encoding->allow_control, &match);
+        tare_status status = encode_between(encoding, part_of(whole, done, match.begin));
+        if (status || !found)
+            return status;
+        if (!bpe_append_token(&encoding->output, match.token))
+            return memory_status(encoding, false);
+    }
+}
+
+static tare_status encode_normalized(struct encoding *encoding, struct part part) {
+    return encode_from_step(encoding, encoding->tokenizer->steps.normalizer_count, part);
+}
+
+static tare_status encode_plain(struct encoding *encoding, struct part part) {
+    const tare_tokenizer *tokenizer = encoding->tokenizer;
+    if (!steps_normalize(&tokenizer->steps, encoding->buffers, &part.text))
+        return memory_status(encoding, false);
+    return encode_around(encoding, &tokenizer->added_normalized, part, encode_normalized);
+}
+
+/* ---- A whole text ---- */
+
+static bool append_list(struct bpe_encoder *output, const struct token_list *list) {
+    for (uint32_t i = 0; i < list->count; i++)
+        if (!bpe_append_token(output, list->tokens[i]))
+            return false;
+    return true;
+}
+
+/* A text that spells its own start token, as a chat format does, gets no second one. */
+static void drop_repeated_start(struct bpe_encoder *output, const struct token_list *before) {
+    size_t count = before->count;
+    tare_token *tokens = output->tokens;
+    if (count == 0 || output->token_count < 2 * count ||
+        memcmp(tokens, tokens + count, count * sizeof *tokens) != 0)
+        return;
+    output->token_count -= count;
+    memmove(tokens, tokens + count, output->token_count * sizeof *tokens);
+}
+
+static tare_status encode_whole(struct encoding *encoding, struct text text, bool add_special) {
+    const tare_tokenizer *tokenizer = encoding->tokenizer;
+    if (add_special && !append_list(&encoding->output, &tokenizer->before))
+        return memory_status(encoding, false);
+    tare_status status =
+        encode_around(encoding, &tokenizer->added, (struct part){text, true}, encode_plain);
+    if (status || !add_special)
+        return status;
+    if (encoding->allow_control)
+        drop_repeated_start(&encoding->output, &tokenizer->before);
+    return memory_status(encoding, append_list(&encoding->output, &tokenizer->after));
+}
+
+static tare_status check_text(struct text text, tare_error *error) {
+    if (text.bytes > MAX_TEXT_BYTES)
+        return fail(error, TARE_ERROR_BOUNDS,
+                    "the text has %zu bytes; the limit for one encoding is %" PRIu64, text.bytes,
+                    MAX_TEXT_BYTES);
+    size_t valid = text_valid_bytes(text);
+    if (valid < text.bytes)
+        return fail(error, TARE_ERROR_ARGUMENT,
+                    "the text is not UTF-8: byte 0x%02X at offset %zu starts no valid character",
+                    (uint8_t)text.start[valid], valid);
+    return TARE_OK;
+}
+
+tare_status tare_tokenizer_encode(const tare_tokenizer *tokenizer, const char *text,
+                                  uint64_t text_bytes, uint32_t flags, tare_token **tokens,
+                                  uint64_t *token_count, tare_error *error) {
+    if (!tokenizer || !tokens || !token_count || (!text && text_bytes > 0))
+        return fail(error, TARE_ERROR_ARGUMENT, "tare_tokenizer_encode: %s is null",
+                    !tokenizer     ? "tokenizer"
+                    : !tokens      ? "tokens"
+                    : !token_count ? "token_count"
+                                   : "text");
+    *tokens = NULL;
+    *token_count = 0;
+    if (flags & ~(uint32_t)(TARE_ENCODE_ADD_SPECIAL | TARE_ENCODE_PARSE_CONTROL))
+        return fail(error, TARE_ERROR_ARGUMENT, "tare_tokenizer_encode: unknown flags 0x%X", flags);
+    struct text whole = {text ? text : "",
+                         text_bytes == TARE_WHOLE_STRING ? strlen(text) : text_bytes};
+    tare_status status = check_text(whole, error);
+    if (status)
+        return status;
+
+    const tare_allocator *allocator = tare_runtime_allocator(tokenizer->runtime);
+    struct encoding encoding = {
+        .tokenizer = tokenizer,
+        .allow_control = flags & TARE_ENCODE_PARSE_CONTROL,
+        .error = error,
+        .matcher = matcher_create(allocator, whole.bytes),
+    };
+    steps_start_buffers(encoding.buffers, allocator);
+    if (encoding.matcher &&
+        bpe_encoder_start(&encoding.output, &tokenizer->bpe, allocator, whole.bytes))
+        status = encode_whole(&encoding, whole, flags & TARE_ENCODE_ADD_SPECIAL);
+    else
+        status = memory_status(&encoding, false);
+    bpe_encoder_finish(&encoding.output);
+    steps_free_buffers(encoding.buffers);
+    matcher_free(encoding.matcher);
+    if (status) {
+        memory_free(encoding.output.tokens);
+        return status;
+    }
+    *tokens = encoding.output.tokens;
+    *token_count = encoding.output.token_count;
+    return TARE_OK;
+}
+
+void tare_tokenizer_free_tokens(const tare_tokenizer *tokenizer, tare_token *tokens) {
+    (void)tokenizer;
+    memory_free(tokens);
+}

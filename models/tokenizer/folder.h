@@ -1,0 +1,50 @@
+/* The three forms that a Hugging Face folder's tokenizer takes, and the settings that they share.
+ */
+#ifndef TARE_MODELS_TOKENIZER_FOLDER_H
+#define TARE_MODELS_TOKENIZER_FOLDER_H
+
+#include "models/formats/file.h"
+#include "models/tokenizer/parts.h"
+
+struct folder {
+    tare_tokenizer *tokenizer;
+    const struct checkpoint *checkpoint;
+    struct region region; /* for the trees, until the tokenizer is made */
+
+    /* Each is an empty object if its file is absent. */
+    struct value config;       /* tokenizer_config.json */
+    struct value special_map;  /* special_tokens_map.json */
+    struct value added_tokens; /* added_tokens.json */
+
+    /* From the reader, for where the settings say nothing: */
+    tare_token start;
+    tare_token end;
+    bool adds_start;
+    bool has_template; /* it has set the tokens around a text itself */
+};
+
+/* Each reads its open file into the tokenizer, calling folder_seal on the way. */
+tare_status folder_read_tokenizer_json(struct folder *folder, const struct file *file,
+                                       tare_error *error);
+tare_status folder_read_sentencepiece(struct folder *folder, const struct file *file,
+                                      tare_error *error);
+tare_status folder_read_vocab_json(struct folder *folder, const struct file *file,
+                                   tare_error *error);
+/* This follows vocab.json. */
+tare_status folder_read_merges_txt(struct folder *folder, const struct file *file,
+                                   tare_error *error);
+
+/* Once the pieces and steps are in place: adds the tokens that `listed` describes, which may be
+ * null, and those that the settings add, and seals the vocabulary. */
+tare_status folder_seal(struct folder *folder, const struct value *listed, enum spelling spelling,
+                        tare_error *error);
+
+/* Makes a token of the sealed vocabulary a control token. It passes over TARE_NO_TOKEN, and over a
+ * single byte, which ordinary text needs. */
+tare_status folder_make_control(const struct folder *folder, tare_token token, tare_error *error);
+
+/* The steps of a tokenizer.json, and the spelling that they imply. */
+tare_status steps_read_json(struct steps *steps, const struct value *root, enum spelling *spelling,
+                            tare_error *error);
+
+#endif

@@ -1,0 +1,265 @@
+/* A tokenizer from tokenizer.json, or from the vocab.json and merges.txt that came before it. */
+#include "models/formats/json.h"
+#include "models/formats/reader.h"
+#include "models/tokenizer/folder.h"
+#include "models/tokenizer/presets.h"
+#include "support/numbers.h"
+
+/* Merges wait here until the vocabulary is sealed, which takes the rest of the file. Each is two
+ * lengths of 16 bits and then its two parts. */
+struct merge_block {
+    struct merge_block *next;
+    size_t bytes;
+    char data[60 << 10];
+};
+
+struct reading {
+    struct folder *folder;
+    struct merge_block *first;
+    struct merge_block *last;
+    uint32_t merge_count;
+};
+
+static tare_status take_piece(void *context, const struct value *item, uint32_t name_bytes,
+                              tare_error *error) {
+    const struct reading *reading = context;
+    /* Other models list their pieces in an array. They are refused once their type is known. */
+    if (!item->name)
+        return TARE_OK;
+    return vocabulary_set(&reading->folder->tokenizer->bpe.vocabulary, value_natural(item),
+                          (struct text){item->name, name_bytes}, PIECE_NORMAL, error);
+}
+
+static tare_status take_merge(void *context, const struct value *item, uint32_t name_bytes,
+                              tare_error *error) {
+    (void)name_bytes;
+    struct reading *reading = context;
+    struct text left = text_of_value(item->kind == VALUE_STRING ? item : value_item(item, 0));
+    struct text right = text_of_value(value_item(item, 1));
+    if (reading->merge_count++ == MAX_MERGES)
+        return fail(error, TARE_ERROR_FORMAT, "has more merges than the limit of %d", MAX_MERGES);
+    if (left.bytes == 0 || left.bytes + right.bytes > MAX_TOKEN_BYTES + 1)
+        return fail(error, TARE_ERROR_FORMAT, "merge %u is not a pair of tokens",
+                    reading->merge_count);
+
+    uint16_t lengths[2] = {(uint16_t)left.bytes, (uint16_t)right.bytes};
+    size_t bytes = sizeof lengths + left.bytes + right.bytes;
+    struct merge_block *block = reading->last;
+    if (!block || block->bytes + bytes > sizeof block->data) {
+        block = region_allocate(&reading->folder->region, 1, sizeof *block);
+        if (!block)
+            return fail_memory(error, "reading the merges");
+        *(reading->last ? &reading->last->next : &reading->first) = block;
+        reading->last = block;
+    }
+    char *next = mempcpy(block->data + block->bytes, lengths, sizeof lengths);
+    memcpy(mempcpy(next, left.start, left.bytes), right.start, right.bytes);
+    block->bytes += bytes;
+    return TARE_OK;
+}
+
+static tare_status add_merges(const struct reading *reading, struct bpe *bpe, tare_error *error) {
+    if (!memory_reserve(reading->folder->region.allocator, &bpe->merges, reading->merge_count + 1,
+                        sizeof *bpe->merges))
+        return fail_memory(error, "reading the merges");
+    tare_status status = TARE_OK;
+    for (const struct merge_block *block = reading->first; block; block = block->next) {
+        for (const char *next = block->data; !status && next < block->data + block->bytes;) {
+            uint16_t lengths[2];
+            memcpy(lengths, next, sizeof lengths);
+            struct text left = {next + sizeof lengths, lengths[0]};
+            struct text right = {left.start + left.bytes, lengths[1]};
+            next = right.start + right.bytes;
+            status = right.bytes ? bpe_add_merge(bpe, left, right, error)
+                                 : bpe_add_merge_line(bpe, left, error);
+        }
+    }
+    return status;
+}
+
+/* ---- tokenizer.json ---- */
+
+static tare_status check_model(const struct value *model, tare_error *error) {
+    static const char *const affixes[] = {"continuing_subword_prefix", "end_of_word_suffix"};
+    /* The oldest files give no type. */
+    const struct value *type = value_member(model, "type");
+    if (type && !value_equals(type, "BPE"))
+        return fail(error, TARE_ERROR_UNSUPPORTED,
+                    "has the tokenizer model '%s', which tare does not support",
+                    text_of_value(type).start);
+    if (!value_member(model, "merges"))
+        return fail(error, TARE_ERROR_UNSUPPORTED, "has no model.merges, so it is not BPE");
+    for (size_t i = 0; i < COUNT_OF(affixes); i++)
+        if (text_of_value(value_member(model, affixes[i])).bytes > 0)
+            return fail(error, TARE_ERROR_UNSUPPORTED, "sets model.%s, which tare does not support",
+                        affixes[i]);
+    const struct value *dropout = value_member(model, "dropout");
+    if (dropout && (dropout->kind == VALUE_REAL ? dropout->real != 0 : value_natural(dropout) != 0))
+        return fail(error, TARE_ERROR_UNSUPPORTED,
+                    "sets model.dropout, which tare does not support");
+    return TARE_OK;
+}
+
+static void mark_byte_pieces(struct vocabulary *vocabulary) {
+    for (uint32_t token = 0; token < vocabulary->count; token++)
+        if (piece_named_byte(vocabulary_text(vocabulary, (tare_token)token)) >= 0)
+            vocabulary->pieces[token].kind = PIECE_BYTE;
+}
+
+static tare_status add_listed(struct folder *folder, struct token_list *list,
+                              const struct value *number, tare_error *error) {
+    tare_token token = tokenizer_token(folder->tokenizer, value_natural(number));
+    if (token == TARE_NO_TOKEN)
+        return fail(error, TARE_ERROR_FORMAT, "its post_processor adds a token that it lacks");
+    return token_list_add(list, token, error);
+}
+
+static tare_status read_template(struct folder *folder, const struct value *processor,
+                                 tare_error *error) {
+    const struct value *items = value_member(processor, "single");
+    const struct value *tokens = value_member(processor, "special_tokens");
+    struct token_list *list = &folder->tokenizer->before;
+    tare_status status = TARE_OK;
+    for (uint32_t i = 0; !status && value_item(items, i); i++) {
+        if (value_member(&items->items[i], "Sequence")) {
+            list = &folder->tokenizer->after;
+            continue;
+        }
+        const char *name = text_of_value(value_find(&items->items[i], "SpecialToken.id")).start;
+        const struct value *numbers = value_member(value_member(tokens, name), "ids");
+        for (uint32_t j = 0; !status && (j == 0 || value_item(numbers, j)); j++)
+            status = add_listed(folder, list, value_item(numbers, j), error);
+    }
+    return status;
+}
+
+static tare_status read_processor(struct folder *folder, const struct value *processor,
+                                  tare_error *error) {
+    const struct value *type = value_member(processor, "type");
+    tare_status status = TARE_OK;
+    if (!processor || value_equals(type, "ByteLevel"))
+        return TARE_OK;
+    if (value_equals(type, "Sequence")) {
+        const struct value *list = value_member(processor, "processors");
+        for (uint32_t i = 0; !status && value_item(list, i); i++)
+            status = read_processor(folder, &list->items[i], error);
+        return status;
+    }
+    if (folder->has_template)
+        return fail(error, TARE_ERROR_UNSUPPORTED, "has two post-processors that add tokens");
+    folder->has_template = true;
+    if (value_equals(type, "TemplateProcessing"))
+        return read_template(folder, processor, error);
+    if (!value_equals(type, "RobertaProcessing") && !value_equals(type, "BertProcessing"))
+        return fail(error, TARE_ERROR_UNSUPPORTED,
+                    "has the post-processor '%s', which tare does not support",
+                    text_of_value(type).start);
+    status = add_listed(folder, &folder->tokenizer->before,
+                        value_item(value_member(processor, "cls"), 1), error);
+    return status ? status
+                  : add_listed(folder, &folder->tokenizer->after,
+                               value_item(value_member(processor, "sep"), 1), error);
+}
+
+tare_status folder_read_tokenizer_json(struct folder *folder, const struct file *file,
+                                       tare_error *error) {
+    static const struct json_stream streams[] = {{{"model", "vocab"}, take_piece},
+                                                 {{"model", "merges"}, take_merge}};
+    tare_tokenizer *tokenizer = folder->tokenizer;
+    struct bpe *bpe = &tokenizer->bpe;
+    struct reading reading = {.folder = folder};
+    struct json_options options = {streams, COUNT_OF(streams), .context = &reading};
+    struct value root;
+    tare_status status = json_read(file, &options, &folder->region, &root, error);
+    if (status)
+        return status;
+
+    const struct value *model = value_member(&root, "model");
+    enum spelling spelling;
+    if ((status = check_model(model, error)) ||
+        (status = steps_read_json(&tokenizer->steps, &root, &spelling, error)))
+        return status;
+    if (spelling == SPELLING_CHARACTERS &&
+        value_boolean(value_member(model, "byte_fallback"), false))
+        mark_byte_pieces(&bpe->vocabulary);
+    if ((status = folder_seal(folder, value_member(&root, "added_tokens"), spelling, error)) ||
+        (status = add_merges(&reading, bpe, error)) ||
+        (status = read_processor(folder, value_member(&root, "post_processor"), error)))
+        return status;
+    bpe->takes_whole_words = value_boolean(value_member(model, "ignore_merges"), false);
+    bpe->fuses_unknown = value_boolean(value_member(model, "fuse_unk"), false);
+    bpe->unknown =
+        vocabulary_find(&bpe->vocabulary, text_of_value(value_member(model, "unk_token")));
+    if (tokenizer->before.count > 0)
+        folder->start = tokenizer->before.tokens[0];
+    return TARE_OK;
+}
+
+/* ---- vocab.json and merges.txt ---- */
+
+/* These files say nothing of how text is cut; the class that reads them does. */
+static tare_status find_preset(const struct folder *folder, const struct preset **preset,
+                               tare_error *error) {
+    static const struct {
+        const char *name;
+        const char *preset;
+    } known[] = {
+        {"GPT2Tokenizer", "gpt-2"},  {"GPT2TokenizerFast", "gpt-2"},  {"gpt2", "gpt-2"},
+        {"Qwen2Tokenizer", "qwen2"}, {"Qwen2TokenizerFast", "qwen2"}, {"qwen2", "qwen2"},
+    };
+    const struct value *name = value_member(&folder->config, "tokenizer_class");
+    if (!name)
+        name = checkpoint_setting(folder->checkpoint, "model_type");
+    for (size_t i = 0; i < COUNT_OF(known); i++) {
+        if (value_equals(name, known[i].name)) {
+            *preset = preset_find(known[i].preset);
+            return TARE_OK;
+        }
+    }
+    return fail(error, TARE_ERROR_UNSUPPORTED,
+                "belongs to the tokenizer '%s', which tare reads only from a tokenizer.json",
+                value_string(name) ? name->string : "(not named)");
+}
+
+tare_status folder_read_vocab_json(struct folder *folder, const struct file *file,
+                                   tare_error *error) {
+    static const struct json_stream pieces = {.take = take_piece};
+    tare_tokenizer *tokenizer = folder->tokenizer;
+    struct reading reading = {.folder = folder};
+    struct json_options options = {&pieces, 1, .context = &reading};
+    struct value root;
+    const struct preset *preset;
+    tare_status status = find_preset(folder, &preset, error);
+    if (!status)
+        status = json_read(file, &options, &folder->region, &root, error);
+    if (!status && value_boolean(value_member(&folder->config, "add_prefix_space"), false))
+        status = steps_add_prefix(&tokenizer->steps, text_of(" "), PREFIX_IF_MISSING, error);
+    if (!status)
+        status = preset_add_steps(preset, &tokenizer->steps, error);
+    if (!status)
+        status = folder_seal(folder, NULL, SPELLING_BYTES, error);
+    if (status)
+        return status;
+    /* Both classes have this token unless the settings name another. */
+    folder->end = vocabulary_find(&tokenizer->bpe.vocabulary, text_of("<|endoftext|>"));
+    return folder_make_control(folder, folder->end, error);
+}
+
+tare_status folder_read_merges_txt(struct folder *folder, const struct file *file,
+                                   tare_error *error) {
+    struct reader reader =
+        reader_start(file, file_mark_bytes(file), folder->region.allocator, error);
+    while (!reader.status && reader.offset < file->bytes) {
+        const char *end = reader.ready_bytes ? memchr(reader.next, '\n', reader.ready_bytes) : NULL;
+        if (!end && !reader_fill(&reader, 1))
+            break;
+        end = memchr(reader.next, '\n', reader.ready_bytes);
+        struct text line = {reader.next, end ? (size_t)(end - reader.next) : reader.ready_bytes};
+        reader_skip(&reader, line.bytes + (end != NULL));
+        if (line.bytes > 0 && line.start[line.bytes - 1] == '\r')
+            line.bytes--;
+        if (!reader.status && line.bytes > 0 && !text_starts_with(line, text_of("#version")))
+            reader.status = bpe_add_merge_line(&folder->tokenizer->bpe, line, error);
+    }
+    return reader_finish(&reader);
+}

@@ -1,0 +1,133 @@
+#include "models/tokenizer/steps.h"
+
+#include "support/error.h"
+#include "support/numbers.h"
+
+/* How many times longer all replacements together may make a text. */
+enum { MAX_GROWTH = 16 };
+
+void steps_free(struct steps *steps) {
+    for (uint32_t i = 0; i < steps->count; i++)
+        pattern_free(steps->list[i].pattern);
+}
+
+static tare_status add(struct steps *steps, const struct step *step, tare_error *error) {
+    if (steps->count == MAX_STEPS)
+        return fail(error, TARE_ERROR_UNSUPPORTED,
+                    "has more steps of normalising and splitting than the limit of %d", MAX_STEPS);
+    steps->list[steps->count++] = *step;
+    return TARE_OK;
+}
+
+static tare_status copy_text(char copy[MAX_STEP_TEXT_BYTES + 1], struct text text,
+                             tare_error *error) {
+    if (text.bytes > MAX_STEP_TEXT_BYTES || text_valid_bytes(text) < text.bytes ||
+        memchr(text.start, 0, text.bytes))
+        return fail(error, TARE_ERROR_UNSUPPORTED,
+                    "a normaliser has '%.*s', which is not plain text of at most %d bytes",
+                    (int)min_u64(text.bytes, 100), text.start, MAX_STEP_TEXT_BYTES);
+    memcpy(copy, text.start, text.bytes);
+    return TARE_OK;
+}
+
+tare_status steps_add_form(struct steps *steps, enum normal_form form, tare_error *error) {
+    return add(steps, &(struct step){.kind = STEP_NORMALIZE, .form = form}, error);
+}
+
+static uint64_t growth(const struct steps *steps) {
+    uint64_t product = 1;
+    for (const struct step *step = steps->list; step < steps->list + steps->count; step++)
+        if (step->kind == STEP_REPLACE)
+            product *= max_u64(divide_up(strlen(step->to), strlen(step->from)), 1);
+    return product;
+}
+
+tare_status steps_add_replace(struct steps *steps, struct text from, struct text to,
+                              tare_error *error) {
+    if (from.bytes == 0)
+        return fail(error, TARE_ERROR_FORMAT, "a normaliser replaces the empty text");
+    struct step step = {.kind = STEP_REPLACE};
+    tare_status status = copy_text(step.from, from, error);
+    if (!status)
+        status = copy_text(step.to, to, error);
+    if (!status)
+        status = add(steps, &step, error);
+    if (!status && growth(steps) > MAX_GROWTH)
+        return fail(error, TARE_ERROR_UNSUPPORTED,
+                    "its replacements lengthen a text beyond the limit of %d times", MAX_GROWTH);
+    return status;
+}
+
+tare_status steps_add_prefix(struct steps *steps, struct text prefix, enum prefix_rule rule,
+                             tare_error *error) {
+    struct step step = {.kind = STEP_PREFIX, .prefix_rule = rule};
+    tare_status status = copy_text(step.to, prefix, error);
+    return status ? status : add(steps, &step, error);
+}
+
+tare_status steps_add_split(struct steps *steps, const struct split *split, tare_error *error) {
+    struct step step = {
+        .kind = STEP_SPLIT, .split_rule = split->rule, .is_inverted = split->is_inverted};
+    tare_status status = add(steps, &step, error);
+    return status ? status
+                  : pattern_compile(steps->allocator, split->pattern, split->is_literal,
+                                    &steps->list[steps->count - 1].pattern, error);
+}
+
+static bool append_replaced(struct text_buffer *buffer, struct text text, struct text from,
+                            struct text to) {
+    for (const char *found; (found = memmem(text.start, text.bytes, from.start, from.bytes));) {
+        size_t offset = (size_t)(found - text.start);
+        if (!text_append(buffer, text_part(text, 0, offset)) || !text_append(buffer, to))
+            return false;
+        text = text_part(text, offset + from.bytes, text.bytes);
+    }
+    return text_append(buffer, text);
+}
+
+bool step_rewrite(const struct step *step, bool is_at_start, struct text_buffer *buffer,
+                  struct text *text) {
+    struct text to = text_of(step->to);
+    if (step->kind == STEP_PREFIX && step->prefix_rule != PREFIX_ALWAYS &&
+        (text_starts_with(*text, to) ||
+         (step->prefix_rule == PREFIX_IF_MISSING_AT_START && !is_at_start)))
+        return true;
+    buffer->bytes = 0;
+    if (!memory_reserve(buffer->allocator, &buffer->start, text->bytes + to.bytes, 1))
+        return false;
+    bool ok;
+    if (step->kind == STEP_NORMALIZE)
+        ok = text_append_normalized(buffer, *text, step->form);
+    else if (step->kind == STEP_REPLACE)
+        ok = append_replaced(buffer, *text, text_of(step->from), to);
+    else
+        ok = text_append(buffer, to) && text_append(buffer, *text);
+    *text = (struct text){buffer->start, buffer->bytes};
+    return ok;
+}
+
+bool steps_normalize(const struct steps *steps, struct text_buffer buffers[MAX_STEPS],
+                     struct text *text) {
+    for (uint32_t i = 0; i < steps->normalizer_count && text->bytes > 0; i++)
+        if (!step_rewrite(&steps->list[i], true, &buffers[i], text))
+            return false;
+    return true;
+}
+
+void steps_start_buffers(struct text_buffer buffers[MAX_STEPS], const tare_allocator *allocator) {
+    for (uint32_t i = 0; i < MAX_STEPS; i++)
+        buffers[i] = (struct text_buffer){.allocator = allocator};
+}
+
+void steps_free_buffers(struct text_buffer buffers[MAX_STEPS]) {
+    for (uint32_t i = 0; i < MAX_STEPS; i++)
+        memory_free(buffers[i].start);
+}
+
+bool steps_add_leading_space(const struct steps *steps) {
+    for (const struct step *step = steps->list; step < steps->list + steps->count; step++)
+        if (step->kind == STEP_PREFIX &&
+            (strcmp(step->to, " ") == 0 || strcmp(step->to, METASPACE) == 0))
+            return true;
+    return false;
+}

@@ -1,0 +1,74 @@
+/* What happens to text before merging, as a list of steps. Normalisers and pre-tokenizers of every
+ * format come down to the four kinds here. */
+#ifndef TARE_MODELS_TOKENIZER_STEPS_H
+#define TARE_MODELS_TOKENIZER_STEPS_H
+
+#include "models/tokenizer/pattern.h"
+
+enum { MAX_STEPS = 16, MAX_STEP_TEXT_BYTES = 16 };
+
+enum step_kind {
+    STEP_NORMALIZE,
+    STEP_REPLACE, /* each `from` becomes `to` */
+    STEP_PREFIX,  /* puts `to` in front */
+    STEP_SPLIT    /* the later steps work on each part */
+};
+
+enum prefix_rule { PREFIX_ALWAYS, PREFIX_IF_MISSING, PREFIX_IF_MISSING_AT_START };
+
+/* What becomes of a match. */
+enum split_rule {
+    SPLIT_ISOLATED,
+    SPLIT_REMOVED,
+    SPLIT_WITH_PREVIOUS,
+    SPLIT_WITH_NEXT,
+    SPLIT_CONTIGUOUS /* joins the matches beside it */
+};
+
+struct step {
+    enum step_kind kind;
+    enum normal_form form;
+    char from[MAX_STEP_TEXT_BYTES + 1];
+    char to[MAX_STEP_TEXT_BYTES + 1];
+    enum prefix_rule prefix_rule;
+    struct pattern *pattern;
+    enum split_rule split_rule;
+    bool is_inverted; /* what lies between the matches counts as the matches */
+};
+
+struct steps {
+    const tare_allocator *allocator;
+    struct step list[MAX_STEPS];
+    uint32_t count;
+    uint32_t normalizer_count; /* the first ones, which never split */
+};
+
+void steps_free(struct steps *steps);
+
+tare_status steps_add_form(struct steps *steps, enum normal_form form, tare_error *error);
+tare_status steps_add_replace(struct steps *steps, struct text from, struct text to,
+                              tare_error *error);
+tare_status steps_add_prefix(struct steps *steps, struct text prefix, enum prefix_rule rule,
+                             tare_error *error);
+
+struct split {
+    struct text pattern;
+    bool is_literal;
+    bool is_inverted;
+    enum split_rule rule;
+};
+tare_status steps_add_split(struct steps *steps, const struct split *split, tare_error *error);
+
+/* Runs a step that does not split, on text that is not empty. `*text` is left as it is, or moves to
+ * the buffer. False if memory was refused. */
+bool step_rewrite(const struct step *step, bool is_at_start, struct text_buffer *buffer,
+                  struct text *text);
+/* Runs the normalisers in the same way, each with a buffer of its own. */
+bool steps_normalize(const struct steps *steps, struct text_buffer buffers[MAX_STEPS],
+                     struct text *text);
+void steps_free_buffers(struct text_buffer buffers[MAX_STEPS]);
+void steps_start_buffers(struct text_buffer buffers[MAX_STEPS], const tare_allocator *allocator);
+
+bool steps_add_leading_space(const struct steps *steps);
+
+#endif

@@ -1,0 +1,169 @@
+#include "models/tokenizer/vocabulary.h"
+
+#include "support/error.h"
+#include "support/numbers.h"
+
+#include <inttypes.h>
+
+void vocabulary_free(struct vocabulary *vocabulary) {
+    memory_free(vocabulary->text.start);
+    memory_free(vocabulary->pieces);
+    memory_free(vocabulary->lookup.slots);
+}
+
+tare_status vocabulary_set(struct vocabulary *vocabulary, int64_t token, struct text spelled,
+                           enum piece_kind kind, tare_error *error) {
+    struct text_buffer *text = &vocabulary->text;
+    if (token < 0 || token >= MAX_TOKENS)
+        return fail(error, TARE_ERROR_FORMAT, "the id of token '%.*s' is not from 0 to %d",
+                    (int)min_u64(spelled.bytes, 100), spelled.start, MAX_TOKENS - 1);
+    if (spelled.bytes > MAX_TOKEN_BYTES)
+        return fail(error, TARE_ERROR_FORMAT, "token %" PRId64 " has %zu bytes; the limit is %d",
+                    token, spelled.bytes, MAX_TOKEN_BYTES);
+    if (text->bytes > MAX_VOCABULARY_BYTES)
+        return fail(error, TARE_ERROR_FORMAT, "the vocabulary is larger than the limit of %s",
+                    size_text(MAX_VOCABULARY_BYTES).text);
+    /* The text begins with a zero byte, for the unused pieces. */
+    size_t offset = max_u64(text->bytes, 1);
+    if (!memory_reserve(text->allocator, &vocabulary->pieces, (uint64_t)token + 1,
+                        sizeof(struct piece)) ||
+        !memory_reserve(text->allocator, &text->start, offset + spelled.bytes + 1, 1))
+        return fail_memory(error, "reading the vocabulary");
+    memcpy(text->start + offset, spelled.start, spelled.bytes);
+    text->bytes = offset + spelled.bytes + 1;
+    vocabulary->pieces[token] =
+        (struct piece){.offset = (uint32_t)offset, .bytes = (uint16_t)spelled.bytes, .kind = kind};
+    vocabulary->count = (uint32_t)max_u64(vocabulary->count, (uint64_t)token + 1);
+    return TARE_OK;
+}
+
+tare_status piece_kind_of_type(int64_t type, enum piece_kind *kind, tare_error *error) {
+    /* Undefined, normal, unknown, control, user-defined, unused, byte. */
+    static const enum piece_kind kinds[] = {PIECE_UNUSED,  PIECE_NORMAL,  PIECE_CONTROL,
+                                            PIECE_CONTROL, PIECE_LITERAL, PIECE_UNUSED,
+                                            PIECE_BYTE};
+    if (type < 0 || type >= (int64_t)COUNT_OF(kinds))
+        return fail(error, TARE_ERROR_UNSUPPORTED, "a token has the unknown type %" PRId64, type);
+    *kind = kinds[type];
+    return TARE_OK;
+}
+
+static int hex_digit(char c) {
+    return c >= '0' && c <= '9' ? c - '0' : c >= 'A' && c <= 'F' ? c - 'A' + 10 : -1;
+}
+
+int piece_named_byte(struct text spelled) {
+    if (spelled.bytes != 6 || !text_starts_with(spelled, text_of("<0x")) || spelled.start[5] != '>')
+        return -1;
+    int high = hex_digit(spelled.start[3]);
+    int low = hex_digit(spelled.start[4]);
+    return high < 0 || low < 0 ? -1 : 16 * high + low;
+}
+
+/* Printable bytes of Latin-1 spell themselves. The other 68 take the characters from U+0100 on. */
+static int spelled_byte(unsigned character) {
+    if (character < 0x100)
+        return character > 0xA0 && character != 0xAD ? (int)character : -1;
+    unsigned index = character - 0x100;
+    return index <= 32   ? (int)index
+           : index <= 66 ? (int)(index - 33 + 0x7F)
+           : index == 67 ? 0xAD
+                         : -1;
+}
+
+static int32_t decode_bytes(struct text spelled, char *bytes) {
+    const uint8_t *source = (const uint8_t *)spelled.start;
+    int32_t count = 0;
+    for (size_t i = 0; i < spelled.bytes; i++) {
+        int byte = source[i];
+        if (byte <= ' ' || byte >= 0x7F) {
+            if (byte < 0xC2 || ++i == spelled.bytes || !is_continuation(spelled.start[i]))
+                return -1;
+            byte = spelled_byte((unsigned)(byte - 0xC0) << 6 | (source[i] & 0x3FU));
+            if (byte < 0)
+                return -1;
+        }
+        bytes[count++] = (char)byte;
+    }
+    return count;
+}
+
+size_t metaspace_decode(struct text text, char *bytes) {
+    size_t count = 0;
+    for (size_t i = 0; i < text.bytes; count++) {
+        bool is_space = text_starts_with(text_part(text, i, text.bytes), text_of(METASPACE));
+        bytes[count] = (char)(is_space ? ' ' : text.start[i]);
+        i += is_space ? METASPACE_BYTES : 1;
+    }
+    return count;
+}
+
+int32_t spelling_decode(enum spelling spelling, struct text spelled, char *bytes) {
+    if (spelling == SPELLING_BYTES)
+        return decode_bytes(spelled, bytes);
+    return memchr(spelled.start, ' ', spelled.bytes) ? -1
+                                                     : (int32_t)metaspace_decode(spelled, bytes);
+}
+
+static tare_status decode_piece(struct vocabulary *vocabulary, tare_token token,
+                                tare_error *error) {
+    struct piece *piece = &vocabulary->pieces[token];
+    struct text spelled = vocabulary_text(vocabulary, token);
+    char *start = vocabulary->text.start + piece->offset;
+    bool has_characters = vocabulary->spelling == SPELLING_CHARACTERS;
+    if (piece->kind == PIECE_UNUSED) {
+        piece->bytes = 0;
+    } else if (piece->kind == PIECE_BYTE) {
+        int byte = piece_named_byte(spelled);
+        if (byte < 0)
+            return fail(error, TARE_ERROR_FORMAT, "byte token %d is spelled '%s'", token, start);
+        *start = (char)byte;
+        piece->bytes = 1;
+        vocabulary->byte_tokens[byte] = token;
+    } else if (piece->kind == PIECE_NORMAL || (piece->kind == PIECE_LITERAL && has_characters)) {
+        char bytes[MAX_TOKEN_BYTES];
+        int32_t count = spelling_decode(vocabulary->spelling, spelled, bytes);
+        if (count < 0) {
+            piece->kind = PIECE_LITERAL;
+            return TARE_OK;
+        }
+        memcpy(start, bytes, (size_t)count);
+        piece->bytes = (uint16_t)count;
+        if (count == 1 && !has_characters)
+            vocabulary->byte_tokens[(uint8_t)*start] = token;
+    }
+    start[piece->bytes] = '\0';
+    return TARE_OK;
+}
+
+static void index_piece(struct vocabulary *vocabulary, uint32_t token) {
+    struct text text = vocabulary_text(vocabulary, (tare_token)token);
+    if (text.bytes > 0)
+        lookup_insert(&vocabulary->lookup, vocabulary_matches, vocabulary, text.start, text.bytes,
+                      token);
+}
+
+tare_status vocabulary_seal(struct vocabulary *vocabulary, enum spelling spelling,
+                            tare_error *error) {
+    if (vocabulary->count == 0)
+        return fail(error, TARE_ERROR_FORMAT, "the vocabulary is empty");
+    if (!lookup_create(&vocabulary->lookup, vocabulary->text.allocator, vocabulary->count))
+        return fail_memory(error, "reading the vocabulary");
+    vocabulary->spelling = spelling;
+    for (size_t byte = 0; byte < COUNT_OF(vocabulary->byte_tokens); byte++)
+        vocabulary->byte_tokens[byte] = TARE_NO_TOKEN;
+    for (uint32_t token = 0; token < vocabulary->count; token++) {
+        tare_status status = decode_piece(vocabulary, (tare_token)token, error);
+        if (status)
+            return status;
+        vocabulary->max_bytes =
+            (uint32_t)max_u64(vocabulary->max_bytes, vocabulary->pieces[token].bytes);
+    }
+    for (uint32_t token = 0; token < vocabulary->count; token++)
+        if (vocabulary->pieces[token].kind == PIECE_NORMAL)
+            index_piece(vocabulary, token);
+    for (uint32_t token = 0; token < vocabulary->count; token++)
+        if (vocabulary->pieces[token].kind >= PIECE_LITERAL)
+            index_piece(vocabulary, token);
+    return TARE_OK;
+}
