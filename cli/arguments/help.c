@@ -1,0 +1,94 @@
+/* --help, printed from the tables of commands and options. */
+#include "cli/arguments/options.h"
+#include "cli/commands/commands.h"
+
+#include <stdio.h>
+#include <string.h>
+
+enum { PAGE_COLUMNS = 80, OPTION_COLUMNS = 26 };
+
+static const char MODEL_HELP[] =
+    "MODEL is a GGUF file, a Hugging Face folder, or hf:OWNER/NAME[/FILE], which is downloaded "
+    "once into the Hugging Face cache.";
+
+/* Prints from column `indent`, where the cursor is, and breaks lines between words. */
+static void print_wrapped(const char *text, int indent) {
+    for (int column = indent; *text; text += strspn(text, " ")) {
+        int length = (int)strcspn(text, " ");
+        if (column + 1 + length > PAGE_COLUMNS)
+            column = printf("\n%*s", indent, "") - 1;
+        column += printf("%s%.*s", column > indent ? " " : "", length, text);
+        text += length;
+    }
+    putchar('\n');
+}
+
+static const char *group_title(enum group group) {
+    switch (group) {
+    case GROUP_TEXT:
+        return "Text";
+    case GROUP_PLANNING:
+        return "Planning";
+    case GROUP_PAGE:
+        return "Picture";
+    case GROUP_REPLY:
+        return "Length";
+    case GROUP_SAMPLING:
+        return "Sampling";
+    case GROUP_BENCH:
+        return "Work";
+    case GROUP_GENERAL:
+        break;
+    }
+    return "General";
+}
+
+static void print_option(const struct option_row *option) {
+    int column = option->letter ? printf("  -%c, ", option->letter) : printf("      ");
+    column += printf("--%s %s", option->name, option->value_name ? option->value_name : "");
+    printf("%*s", OPTION_COLUMNS - column, "");
+    char help[512];
+    snprintf(help, sizeof help, option->preset ? "%s (default: %s)" : "%s", option->help,
+             option->preset);
+    print_wrapped(help, OPTION_COLUMNS);
+}
+
+static void print_command(const struct command *command) {
+    printf("Usage: tare %s%s%s [options]\n\n", command->name, command->takes_model ? " MODEL" : "",
+           command->needs_text ? " (-p TEXT | -f FILE)" : "");
+    printf("%s.\n", command->summary);
+    print_wrapped(command->details, 0);
+    if (command->takes_model) {
+        putchar('\n');
+        print_wrapped(MODEL_HELP, 0);
+    }
+    for (int i = 0; i < OPTION_COUNT; i++) {
+        if (!command_takes(command, options[i].group))
+            continue;
+        if (i == 0 || options[i].group != options[i - 1].group)
+            printf("\n%s:\n", group_title(options[i].group));
+        print_option(&options[i]);
+    }
+    printf("\nExample:\n  tare %s %s\n", command->name, command->example);
+}
+
+static void print_overview(void) {
+    puts("Usage: tare COMMAND [MODEL] [options]\n\n"
+         "Runs language models inside a memory plan that is known before they load.\n\n"
+         "Commands:");
+    for (const struct command *command = commands; command->name; command++)
+        printf("  %-10s%s\n", command->name, command->summary);
+    putchar('\n');
+    print_wrapped(MODEL_HELP, 0);
+    puts("\nExit status:\n"
+         "  0  done          1  bad file or failed run    2  bad usage\n"
+         "  3  over budget   4  the prompt is longer than the context\n\n"
+         "'tare COMMAND --help' lists a command's options; 'tare --version' prints the version.");
+}
+
+void help_print(const struct command *command) {
+    if (command)
+        print_command(command);
+    else
+        print_overview();
+}

@@ -1,0 +1,88 @@
+#include "cli/arguments/options.h"
+
+#include "support/numbers.h"
+
+#define FIELD(name) offsetof(struct arguments, name)
+#define MAX_TOKENS INT32_MAX
+/* Every reader of JSON keeps whole numbers up to here exact. */
+#define MAX_SEED 0x1p53
+
+const struct option_row options[] = {
+    {GROUP_TEXT, 'p', "prompt", "TEXT", KIND_STRING, FIELD(prompt), .help = "The text"},
+    {GROUP_TEXT, 'f', "file", "FILE", KIND_STRING, FIELD(file),
+     .help = "Read the text from a file; - is standard input"},
+    {GROUP_TEXT, 0, "literal", NULL, KIND_FLAG, FIELD(literal),
+     .help = "Text that spells a control token, such as <|endoftext|>, stays text"},
+    {GROUP_TEXT, 0, "exact", NULL, KIND_FLAG, FIELD(exact),
+     .help = "Keep the file's byte-order mark, CRLF line ends and zero bytes"},
+
+    {GROUP_REPLY, 'n', "max-tokens", "N", KIND_COUNT, FIELD(max_tokens),
+     .help = "Most tokens to write (default: until the text or the context ends)",
+     .max = MAX_TOKENS},
+    {GROUP_REPLY, 0, "stop", "TEXT", KIND_STRINGS, FIELD(stops),
+     .help = "Stop before this text; may be repeated", .min = 1, .max = TARE_MAX_STOP_BYTES},
+    {GROUP_REPLY, 0, "ignore-eos", NULL, KIND_FLAG, FIELD(ignore_end),
+     .help = "Go on past the model's end tokens"},
+    {GROUP_REPLY, 0, "shift", NULL, KIND_FLAG, FIELD(shift),
+     .help = "At a full context, keep the newest half and go on"},
+    {GROUP_REPLY, 0, "keep", "N", KIND_COUNT, FIELD(keep),
+     .help = "Tokens from the start that a shift keeps too", .max = MAX_TOKENS, .preset = "0"},
+
+    {GROUP_SAMPLING, 0, "temp", "T", KIND_REAL, FIELD(temperature),
+     .help = "Temperature; 0 takes the likeliest token", .max = 1000, .preset = "0.8"},
+    {GROUP_SAMPLING, 0, "seed", "S", KIND_COUNT, FIELD(seed),
+     .help = "Seed of the random numbers (default: a new one, which is reported)", .max = MAX_SEED},
+    {GROUP_SAMPLING, 0, "top-k", "K", KIND_COUNT, FIELD(top_k),
+     .help = "Draw from the K likeliest tokens; 0 is off", .max = MAX_TOKENS, .preset = "40"},
+    {GROUP_SAMPLING, 0, "top-p", "P", KIND_REAL, FIELD(top_p),
+     .help = "Draw from the likeliest tokens that add up to P; 1 is off", .max = 1,
+     .preset = "0.95"},
+    {GROUP_SAMPLING, 0, "min-p", "P", KIND_REAL, FIELD(min_p),
+     .help = "Leave out tokens less than P times as likely as the best; 0 is off", .max = 1,
+     .preset = "0.05"},
+    {GROUP_SAMPLING, 0, "repeat-penalty", "R", KIND_REAL, FIELD(repeat_penalty),
+     .help = "Above 1, makes tokens that are in the context less likely", .min = 0.01, .max = 100,
+     .preset = "1"},
+
+    {GROUP_BENCH, 0, "prefill", "N", KIND_COUNT, FIELD(prefill),
+     .help = "Tokens to compute in batches; 0 skips this", .max = MAX_TOKENS / 2, .preset = "512"},
+    {GROUP_BENCH, 0, "decode", "N", KIND_COUNT, FIELD(decode),
+     .help = "Tokens to compute one by one; 0 skips this", .max = MAX_TOKENS / 2, .preset = "128"},
+    {GROUP_BENCH, 0, "depth", "N", KIND_COUNT, FIELD(depth),
+     .help = "Tokens already in the context", .max = MAX_TOKENS / 2, .preset = "0"},
+    {GROUP_BENCH, 0, "repeat", "N", KIND_COUNT, FIELD(repeat),
+     .help = "Timings to take the median of", .min = 1, .max = MAX_TIMINGS, .preset = "5"},
+
+    {GROUP_PAGE, 0, "html", "FILE", KIND_STRING, FIELD(html),
+     .help = "Also draw the plan, as one self-contained page"},
+
+    {GROUP_PLANNING, 0, "ctx", "N|max", KIND_CONTEXT, FIELD(context),
+     .help = "Longest context; max is the longest that fits (default: the model's own, at most "
+             "8192, lowered if it must be)",
+     .min = 1, .max = MAX_TOKENS},
+    {GROUP_PLANNING, 0, "batch", "N", KIND_COUNT, FIELD(batch),
+     .help = "Most tokens computed at once (default: the planner's choice)", .min = 1,
+     .max = MAX_TOKENS},
+    {GROUP_PLANNING, 0, "budget", "POOL=SIZE", KIND_BUDGET, FIELD(budgets),
+     .help = "Hard limit on memory, such as host=2GiB; may be repeated (default: what is "
+             "available now)"},
+    {GROUP_PLANNING, 0, "device", "NAME", KIND_STRINGS, FIELD(devices),
+     .help = "A device to use; repeat it in order of preference. The CPU takes what they leave "
+             "(default: TARE_DEVICES)",
+     .min = 1, .max = MAX_NAME_BYTES - 1},
+    {GROUP_PLANNING, 0, "cache", "TYPE", KIND_CACHE, FIELD(cache),
+     .help = "Type of the KV cache: f16, f32 or q8_0", .preset = "f16"},
+    {GROUP_PLANNING, 't', "threads", "N", KIND_COUNT, FIELD(threads),
+     .help = "Threads (default: from CPU affinity and the cgroup quota)", .min = 1, .max = 1024},
+    {GROUP_PLANNING, 0, "no-mmap", NULL, KIND_FLAG, FIELD(no_mmap),
+     .help = "Read the weights into memory instead of mapping them"},
+
+    {GROUP_GENERAL, 0, "json", NULL, KIND_FLAG, FIELD(json),
+     .help = "Print the result, or the error, as one JSON object"},
+    {GROUP_GENERAL, 'v', "verbose", NULL, KIND_FLAG, FIELD(verbose),
+     .help = "Print the runtime's whole log"},
+    {GROUP_GENERAL, 'h', "help", NULL, KIND_FLAG, FIELD(help), .help = "Print this help"},
+    {GROUP_GENERAL, 0, "version", NULL, KIND_FLAG, FIELD(version), .help = "Print the version"},
+};
+
+_Static_assert(COUNT_OF(options) == OPTION_COUNT, "OPTION_COUNT counts the rows");

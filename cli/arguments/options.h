@@ -1,0 +1,51 @@
+/* The table of options, which drives parsing, defaults and help. */
+#ifndef TARE_CLI_ARGUMENTS_OPTIONS_H
+#define TARE_CLI_ARGUMENTS_OPTIONS_H
+
+#include "cli/arguments/arguments.h"
+
+#include <stddef.h>
+
+/* A command takes whole groups of options. */
+enum group {
+    GROUP_GENERAL = 1,
+    GROUP_TEXT = 2,
+    GROUP_PLANNING = 4,
+    GROUP_PAGE = 8,
+    GROUP_REPLY = 16,
+    GROUP_SAMPLING = 32,
+    GROUP_BENCH = 64
+};
+
+/* What an option's field in `struct arguments` holds. */
+enum kind {
+    KIND_FLAG,    /* bool */
+    KIND_STRING,  /* const char * */
+    KIND_STRINGS, /* struct strings, each of `min` to `max` bytes */
+    KIND_COUNT,   /* uint64_t, from `min` to `max` */
+    KIND_CONTEXT, /* a count, or "max" */
+    KIND_REAL,    /* float, from `min` to `max` */
+    KIND_BUDGET,  /* struct budgets */
+    KIND_CACHE    /* tare_type */
+};
+
+struct option_row {
+    enum group group;
+    char letter; /* or 0 */
+    const char *name;
+    const char *value_name; /* null for a flag */
+    enum kind kind;
+    size_t field; /* an offset into `struct arguments` */
+    const char *help;
+    double min, max;
+    const char *preset; /* the default, as a user would write it */
+};
+
+enum { OPTION_COUNT = 31 };
+extern const struct option_row options[];
+
+/* Checks a value and stores it. The message says what was wanted, and leaves out the option. */
+tare_status option_set(const struct option_row *option, const char *value,
+                       struct arguments *arguments, tare_error *error);
+
+#endif

@@ -1,0 +1,38 @@
+#include "cli/commands/commands.h"
+
+#include "cli/arguments/options.h"
+
+const struct command commands[] = {
+    {"run", command_run, GROUP_TEXT | GROUP_REPLY | GROUP_SAMPLING | GROUP_PLANNING,
+     .takes_model = true, .summary = "Continue a text",
+     .details = "The new text is printed as it is written, and Ctrl-C ends it. Without a text, the "
+                "model begins from its start token.",
+     .example = "hf:openai-community/gpt2 -p 'Once upon a time' -n 64"},
+    {"plan", command_plan, GROUP_TEXT | GROUP_PAGE | GROUP_PLANNING, .takes_model = true,
+     .summary = "Show the memory that a model will take, without loading it",
+     .details = "The figures are those of 'tare run' with the same options. Only headers are read "
+                "or downloaded, and a budget may be more than this machine has. A text matters "
+                "only if it is long enough to need memory of its own.",
+     .example = "hf:openai-community/gpt2 --budget host=600MiB --html plan.html"},
+    {"score", command_score, GROUP_TEXT | GROUP_PLANNING, .takes_model = true, .needs_text = true,
+     .summary = "Print the log-probability of each token of a text",
+     .details = "Logarithms are natural. The first token has none; it is the start token if the "
+                "model expects one. The perplexity comes last.",
+     .example = "hf:openai-community/gpt2 -f essay.txt --cache f32"},
+    {"tokenize", command_tokenize, GROUP_TEXT, .takes_model = true, .needs_text = true,
+     .summary = "Print the token ids of a text",
+     .details = "No special token is added. A GGUF file that holds only a vocabulary will do.",
+     .example = "hf:openai-community/gpt2 -p 'Hello, world'"},
+    {"bench", command_bench, GROUP_BENCH | GROUP_PLANNING, .takes_model = true,
+     .summary = "Measure tokens a second",
+     .details = "After a warm-up, each part is timed on seeded random tokens, starting from "
+                "--depth tokens of context. Without --ctx, the context is just long enough.",
+     .example = "model.gguf --prefill 512 --decode 64 --depth 4096"},
+    {"devices", command_devices, .summary = "List the devices, pools of memory and plugins",
+     .details = "A plugin that was passed over is listed with the reason.", .example = "--json"},
+    {0},
+};
+
+bool command_takes(const struct command *command, unsigned group) {
+    return (command->groups | GROUP_GENERAL) & group;
+}

@@ -1,0 +1,25 @@
+/* The commands. Each prints its result, as text or into the report, and leaves failures to main. */
+#ifndef TARE_CLI_COMMANDS_H
+#define TARE_CLI_COMMANDS_H
+
+#include "cli/job.h"
+
+typedef tare_status command_function(struct job *job, tare_error *error);
+
+struct command {
+    const char *name;
+    command_function *perform;
+    unsigned groups; /* of options, beside the general ones */
+    bool takes_model, needs_text;
+    const char *summary, *details, *example;
+};
+
+/* Ended by a null name. */
+extern const struct command commands[];
+
+bool command_takes(const struct command *command, unsigned group);
+
+command_function command_bench, command_devices, command_plan, command_run, command_score,
+    command_tokenize;
+
+#endif

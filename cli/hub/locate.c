@@ -1,0 +1,132 @@
+#include "cli/hub/locate.h"
+
+#include "cli/hub/gather.h"
+#include "support/error.h"
+#include "support/numbers.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <spawn.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+static const char PREFIX[] = "hf:";
+
+static tare_status require_cached(const struct gathering *gathering, const char *name,
+                                  bool has_weights, tare_error *error) {
+    (void)has_weights;
+    if (access(repository_file(gathering->repository, gathering->whole, name).text, F_OK) != 0)
+        return fail(error, TARE_ERROR_FILE, "%s is not in the cache", name);
+    return TARE_OK;
+}
+
+/* The names in a snapshot, which are all that is known of one that another program downloaded. */
+static json_t *list_snapshot(const struct repository *repository) {
+    json_t *names = json_array();
+    DIR *folder = opendir(repository_file(repository, true, "").text);
+    if (!folder)
+        return names;
+    for (const struct dirent *entry; (entry = readdir(folder));)
+        json_array_append_new(names, json_string(entry->d_name));
+    closedir(folder);
+    if (repository->file)
+        json_array_append_new(names, json_string(repository->file));
+    return names;
+}
+
+static tare_status find_cached(struct repository *repository, enum need need, struct path *path,
+                               tare_error *error) {
+    read_word(repository_path(repository, "refs", "main").text, repository->commit,
+              sizeof repository->commit);
+    if (!is_plain_name(repository->commit))
+        return fail(error, TARE_ERROR_FILE, "it is not in %s", repository->cache.text);
+    json_t *names = json_load_file(repository_listing(repository).text, 0, NULL);
+    if (!names)
+        names = list_snapshot(repository);
+    struct gathering gathering = {repository, names, need, true, .obtain = require_cached};
+    tare_status status = gather(&gathering, path, error);
+    gathering.whole = false;
+    if (status != TARE_OK && need != NEED_WEIGHTS)
+        status = gather(&gathering, path, NULL);
+    json_decref(names);
+    return status;
+}
+
+static bool is_offline(void) {
+    static const char *const yes[] = {"1", "on", "yes", "true"};
+    const char *value = setting("HF_HUB_OFFLINE");
+    for (size_t i = 0; value && i < COUNT_OF(yes); i++)
+        if (strcasecmp(value, yes[i]) == 0)
+            return true;
+    return false;
+}
+
+static struct path fetcher_path(void) {
+    struct path self = {0};
+    char *slash =
+        readlink("/proc/self/exe", self.text, PATH_MAX) > 0 ? strrchr(self.text, '/') : NULL;
+    return path_format("%.*s/%s", slash ? (int)(slash - self.text) : 0, self.text,
+                       TARE_FETCH_FROM_BIN);
+}
+
+/* Returns 0 or an errno. */
+static int spawn_into(char *const *words, int output, pid_t *child) {
+    posix_spawn_file_actions_t actions;
+    int failure = posix_spawn_file_actions_init(&actions);
+    if (failure)
+        return failure;
+    failure = posix_spawn_file_actions_adddup2(&actions, output, STDOUT_FILENO);
+    if (!failure)
+        failure = posix_spawn(child, words[0], &actions, NULL, words, environ);
+    posix_spawn_file_actions_destroy(&actions);
+    return failure;
+}
+
+/* See fetch/main.c for the other side. */
+static tare_status fetch(const char *reference, enum need need, struct path *path,
+                         tare_error *error) {
+    int ends[2];
+    if (pipe2(ends, O_CLOEXEC) != 0)
+        return fail(error, TARE_ERROR_FILE, "cannot make a pipe: %s", strerror(errno));
+    struct path program = fetcher_path();
+    char need_digit[] = {(char)('0' + need), '\0'};
+    char *words[] = {program.text, need_digit, (char *)reference, NULL};
+    pid_t child;
+    int failure = spawn_into(words, ends[1], &child);
+    close(ends[1]);
+    *path = (struct path){0};
+    char *end = path->text;
+    for (ssize_t bytes; (bytes = read(ends[0], end, path->text + PATH_MAX - end)) > 0;)
+        end += bytes;
+    close(ends[0]);
+    if (failure)
+        return fail(error, TARE_ERROR_FILE, "cannot start %s: %s", program.text, strerror(failure));
+
+    int outcome;
+    if (waitpid(child, &outcome, 0) < 0 || !WIFEXITED(outcome) || !path->text[0])
+        return fail(error, TARE_ERROR_FILE, "%s ended without an answer", program.text);
+    tare_status status = WEXITSTATUS(outcome);
+    return status == TARE_OK ? TARE_OK : fail(error, status, "%s", path->text);
+}
+
+tare_status locate_model(const char *model, enum need need, struct path *path, tare_error *error) {
+    if (strncmp(model, PREFIX, strlen(PREFIX)) != 0) {
+        *path = path_format("%s", model);
+        return TARE_OK;
+    }
+    const char *reference = model + strlen(PREFIX);
+    struct repository repository;
+    tare_status status = repository_parse(reference, &repository, error);
+    if (status != TARE_OK)
+        return status;
+    status = find_cached(&repository, need, path, error);
+    if (status != TARE_OK && !is_offline())
+        status = fetch(reference, need, path, error);
+    if (status != TARE_OK)
+        error_prefix(error, "cannot get %s%s", model,
+                     is_offline() ? " while HF_HUB_OFFLINE is set" : "");
+    return status;
+}

@@ -1,0 +1,11 @@
+/* From the MODEL of a command line to a path. */
+#ifndef TARE_CLI_HUB_LOCATE_H
+#define TARE_CLI_HUB_LOCATE_H
+
+#include "cli/hub/repository.h"
+
+/* A model on the hub is taken from the cache, without any request, if all that is needed is there.
+ * Otherwise the program tare-fetch downloads it, so that libcurl never weighs on this process. */
+tare_status locate_model(const char *model, enum need need, struct path *path, tare_error *error);
+
+#endif

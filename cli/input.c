@@ -1,0 +1,137 @@
+#include "cli/input.h"
+
+#include "cli/output/console.h"
+#include "support/error.h"
+#include "support/numbers.h"
+
+#include <errno.h>
+#include <iconv.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <utf8proc.h>
+
+enum { FIRST_CAPACITY = 1 << 16, MAX_INPUT_BYTES = 256 << 20 };
+
+static tare_status read_stream(FILE *stream, struct input *input, tare_error *error) {
+    for (size_t capacity = FIRST_CAPACITY; !feof(stream); capacity *= 2) {
+        capacity = min_u64(capacity, MAX_INPUT_BYTES + 1);
+        char *grown = realloc(input->text, capacity);
+        if (!grown)
+            return fail_memory(error, "reading it");
+        input->text = grown;
+        input->bytes += fread(grown + input->bytes, 1, capacity - input->bytes, stream);
+        if (ferror(stream))
+            return fail(error, TARE_ERROR_FILE, "%s", strerror(errno));
+        if (input->bytes > MAX_INPUT_BYTES)
+            return fail(error, TARE_ERROR_FILE, "a text may hold at most %s",
+                        size_text(MAX_INPUT_BYTES).text);
+    }
+    return TARE_OK;
+}
+
+static tare_status read_file(const char *path, struct input *input, tare_error *error) {
+    if (strcmp(path, "-") == 0)
+        return read_stream(stdin, input, error);
+    FILE *stream = fopen(path, "rbe");
+    if (!stream)
+        return fail(error, TARE_ERROR_FILE, "%s", strerror(errno));
+    tare_status status = read_stream(stream, input, error);
+    fclose(stream);
+    return status;
+}
+
+static bool starts_with(const struct input *input, const char *mark, size_t bytes) {
+    return input->bytes >= bytes && memcmp(input->text, mark, bytes) == 0;
+}
+
+static tare_status convert(struct input *input, const char *encoding, tare_error *error) {
+    iconv_t converter = iconv_open("UTF-8", encoding);
+    if ((intptr_t)converter == -1)
+        return fail(error, TARE_ERROR_UNSUPPORTED, "this system cannot convert %s", encoding);
+    size_t capacity = 2 * input->bytes, room = capacity, left = input->bytes;
+    char *text = malloc(capacity), *from = input->text, *to = text;
+    bool converted = text && iconv(converter, &from, &left, &to, &room) != (size_t)-1;
+    iconv_close(converter);
+    if (!text)
+        return fail_memory(error, "converting it");
+    size_t stopped_at = input->bytes - left;
+    free(input->text);
+    *input = (struct input){text, capacity - room};
+    if (!converted)
+        return fail(error, TARE_ERROR_FORMAT, "it is marked as %s, but is damaged at byte %zu",
+                    encoding, stopped_at);
+    return TARE_OK;
+}
+
+/* Follows a byte-order mark, and removes it. */
+static tare_status decode(struct input *input, tare_error *error) {
+    if (starts_with(input, "\xFF\xFE\0\0", 4) || starts_with(input, "\0\0\xFE\xFF", 4))
+        return convert(input, "UTF-32", error);
+    if (starts_with(input, "\xFF\xFE", 2) || starts_with(input, "\xFE\xFF", 2))
+        return convert(input, "UTF-16", error);
+    if (starts_with(input, "\xEF\xBB\xBF", 3)) {
+        input->bytes -= 3;
+        memmove(input->text, input->text + 3, input->bytes);
+    }
+    return TARE_OK;
+}
+
+/* Returns whether there was any CRLF. */
+static bool unify_line_ends(struct input *input) {
+    size_t kept = 0, bytes = input->bytes;
+    for (size_t i = 0; i < bytes; i++)
+        if (input->text[i] != '\r' || i + 1 == bytes || input->text[i + 1] != '\n')
+            input->text[kept++] = input->text[i];
+    input->bytes = kept;
+    return kept < bytes;
+}
+
+static tare_status check_characters(const struct input *input, bool allow_zero, tare_error *error) {
+    const uint8_t *text = (const uint8_t *)input->text;
+    for (size_t at = 0, line = 1; at < input->bytes;) {
+        int32_t character;
+        utf8proc_ssize_t length = utf8proc_iterate(text + at, input->bytes - at, &character);
+        if (length < 0)
+            return fail(error, TARE_ERROR_FORMAT,
+                        "line %zu is not UTF-8 (byte 0x%02X); save the text as UTF-8", line,
+                        text[at]);
+        if (character == 0 && !allow_zero)
+            return fail(error, TARE_ERROR_FORMAT,
+                        "line %zu holds a zero byte, as binary files and unmarked UTF-16 do; save "
+                        "the text as UTF-8, or keep the byte with --exact",
+                        line);
+        line += character == '\n';
+        at += length;
+    }
+    return TARE_OK;
+}
+
+static tare_status read_text(const struct arguments *arguments, const char *name,
+                             struct input *input, tare_error *error) {
+    if (!arguments->file) {
+        input->text = strdup(arguments->prompt ? arguments->prompt : "");
+        if (!input->text)
+            return fail_memory(error, "copying it");
+        input->bytes = strlen(input->text);
+        return check_characters(input, false, error);
+    }
+    tare_status status = read_file(arguments->file, input, error);
+    if (status == TARE_OK && !arguments->exact)
+        status = decode(input, error);
+    if (status == TARE_OK)
+        status = check_characters(input, arguments->exact, error);
+    if (status == TARE_OK && !arguments->exact && unify_line_ends(input))
+        console_say("read the CRLF line ends of %s as LF; --exact keeps them", name);
+    return status;
+}
+
+tare_status input_read(const struct arguments *arguments, struct input *input, tare_error *error) {
+    const char *name = arguments->file ? arguments->file : "the prompt";
+    if (strcmp(name, "-") == 0)
+        name = "standard input";
+    tare_status status = read_text(arguments, name, input, error);
+    if (status != TARE_OK)
+        error_prefix(error, "cannot read %s", name);
+    return status;
+}

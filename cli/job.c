@@ -1,0 +1,184 @@
+#include "cli/job.h"
+
+#include "cli/hub/locate.h"
+#include "cli/output/console.h"
+#include "cli/plan/summary.h"
+#include "support/error.h"
+#include "support/numbers.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+#ifdef __GLIBC__
+#include <malloc.h>
+#endif
+
+enum {
+    /* The executable, the C library, the other shared libraries and the main stack. */
+    PROGRAM_BYTES = 4 << 20,
+    /* A text up to this long is part of every plan. */
+    INCLUDED_TEXT_BYTES = 256 << 10,
+    /* At worst each byte is a token, which `score` holds with its log-probability. */
+    BYTES_PER_TEXT_BYTE = sizeof(tare_token) + sizeof(float)
+};
+
+/* What the process holds beside the libraries' own memory. It is never measured, so that `plan` and
+ * `run` agree to the byte. */
+static uint64_t process_bytes(const struct job *job) {
+    const struct arguments *arguments = &job->arguments;
+    uint64_t collected = COLLECTED_TOKENS;
+    if (arguments->json && arguments->max_tokens != NOT_GIVEN)
+        collected = max_u64(collected, arguments->max_tokens);
+    return PROGRAM_BYTES + collected * sizeof(tare_token) +
+           BYTES_PER_TEXT_BYTE * max_u64(job->input.bytes, INCLUDED_TEXT_BYTES);
+}
+
+static void log_message(void *context, tare_log_level level, const char *message) {
+    struct job *job = context;
+    size_t bytes = strlen(message) + 1;
+    if (level == TARE_LOG_DEBUG && !job->arguments.verbose)
+        return;
+    if (job->holding_notices && !job->arguments.verbose &&
+        bytes <= sizeof job->notices - job->notice_bytes) {
+        memcpy(job->notices + job->notice_bytes, message, bytes);
+        job->notice_bytes += bytes;
+    } else {
+        console_say("%s", message);
+    }
+}
+
+static tare_status create_runtime(struct job *job, tare_error *error) {
+    const struct arguments *arguments = &job->arguments;
+    char devices[MAX_REPEATS * MAX_NAME_BYTES], *end = devices;
+    for (uint32_t i = 0; i < arguments->devices.count; i++)
+        end = stpcpy(stpcpy(end, i ? "," : ""), arguments->devices.items[i]);
+    tare_runtime_options options = {
+        .struct_size = sizeof options,
+        .flags = arguments->no_mmap ? TARE_RUNTIME_NO_MMAP : 0,
+        .thread_count = arguments->threads,
+        .budget_count = arguments->budgets.count,
+        .budgets = arguments->budgets.items,
+        .process_bytes = process_bytes(job),
+        .log = log_message,
+        .log_context = job,
+        .devices = arguments->devices.count ? devices : NULL,
+    };
+    return tare_runtime_create(&options, &job->runtime, error);
+}
+
+tare_status job_start(struct job *job, enum need need, tare_error *error) {
+    /* The runtime comes before the model, so that a wrong device or pool costs no download. */
+    tare_status status = input_read(&job->arguments, &job->input, error);
+    if (status == TARE_OK)
+        status = create_runtime(job, error);
+    if (status == TARE_OK && job->arguments.model)
+        status = locate_model(job->arguments.model, need, &job->model_path, error);
+    return status;
+}
+
+static void close_model(struct job *job) {
+    if (job->tokens)
+        tare_tokenizer_free_tokens(job->tokenizer, job->tokens);
+    tare_tokenizer_release(job->tokenizer);
+    tare_model_release(job->model);
+    job->tokens = NULL;
+    job->tokenizer = NULL;
+    job->model = NULL;
+}
+
+tare_status job_plan(struct job *job, uint32_t context, uint32_t logit_rows, tare_error *error) {
+    close_model(job);
+    job->holding_notices = true;
+    job->notice_bytes = 0;
+    tare_model_options options = {
+        .struct_size = sizeof options,
+        .context_tokens = context,
+        .batch_tokens = job->arguments.batch,
+        .logit_rows = logit_rows,
+        .cache_type = job->arguments.cache,
+    };
+    tare_status status =
+        tare_model_open(job->runtime, job->model_path.text, &options, &job->model, error);
+    if (status != TARE_OK)
+        return status;
+    job->tokenizer = tare_model_tokenizer(job->model);
+    tare_tokenizer_retain(job->tokenizer);
+    return TARE_OK;
+}
+
+tare_status job_encode(struct job *job, uint32_t flags, tare_error *error) {
+    if (!job->tokenizer)
+        return fail(error, TARE_ERROR_UNSUPPORTED, "%s has no tokenizer, so it cannot read text",
+                    job->arguments.model);
+    if (!job->arguments.literal)
+        flags |= TARE_ENCODE_PARSE_CONTROL;
+    return tare_tokenizer_encode(job->tokenizer, job->input.text, job->input.bytes, flags,
+                                 &job->tokens, &job->token_count, error);
+}
+
+static tare_status refuse_length(const struct job *job, uint64_t token_count, tare_error *error) {
+    const tare_model_info *info = tare_model_describe(job->model);
+    return fail(error, TARE_ERROR_CONTEXT,
+                "the text has %" PRIu64 " tokens, but the context holds %" PRIu32 "; %s %" PRIu32,
+                token_count, info->context_tokens,
+                token_count <= info->trained_context_tokens ? "--ctx can raise it up to"
+                                                            : "the model's own is",
+                info->trained_context_tokens);
+}
+
+tare_status job_accept_plan(struct job *job, uint64_t token_count, tare_error *error) {
+    if (job->arguments.json) {
+        tare_status status = summary_report(job->model, &job->report, error);
+        if (status != TARE_OK)
+            return status;
+    }
+    /* Loading refuses such a plan at once, and says what would fit. */
+    if (!tare_plan_describe(tare_model_plan(job->model))->fits)
+        return tare_model_load(job->model, NULL, error);
+
+    job->holding_notices = false;
+    for (size_t at = 0; at < job->notice_bytes; at += strlen(job->notices + at) + 1)
+        console_say("%s", job->notices + at);
+    if (token_count > tare_model_describe(job->model)->context_tokens)
+        return refuse_length(job, token_count, error);
+    return TARE_OK;
+}
+
+struct loading {
+    struct job *job;
+    struct progress progress;
+};
+
+static int32_t show_loading(void *context, uint64_t done, uint64_t total) {
+    struct loading *loading = context;
+    progress_show(&loading->progress, done, total);
+    return loading->job->interrupted;
+}
+
+tare_status job_load(struct job *job, tare_error *error) {
+    free(job->input.text);
+    job->input = (struct input){0};
+#ifdef __GLIBC__
+    /* What parsing and planning have freed must not stay resident beside the weights. */
+    malloc_trim(0);
+#endif
+    struct loading loading = {job, progress_start("loading", 0)};
+    tare_load_options options = {sizeof options, show_loading, &loading};
+    tare_status status = tare_model_load(job->model, &options, error);
+    progress_finish(&loading.progress);
+    return status == TARE_OK ? tare_sequence_open(job->model, &job->sequence, error) : status;
+}
+
+bool job_flush(struct job *job) {
+    if ((fflush(stdout) != 0 || ferror(stdout)) && !job->write_errno)
+        job->write_errno = errno ? errno : EIO;
+    return !job->write_errno;
+}
+
+void job_close(struct job *job) {
+    tare_sequence_release(job->sequence);
+    close_model(job);
+    tare_runtime_release(job->runtime);
+    free(job->input.text);
+}
