@@ -71,8 +71,8 @@ static tare_status set_up(tare_runtime *runtime, const tare_runtime_options *opt
     status = devices_list(&runtime->devices, &runtime->plugins, names, &runtime->region, error);
     if (status)
         return status;
-    return pools_create(&runtime->pools, &runtime->devices, options, worker_count,
-                        &runtime->region, error);
+    return pools_create(&runtime->pools, &runtime->devices, options, worker_count, &runtime->region,
+                        error);
 }
 
 tare_status tare_runtime_create(const tare_runtime_options *given, tare_runtime **result,

@@ -59,8 +59,8 @@ static int read_membership(const char *root, const char *controller, char path[P
 static void unescape(char *text) {
     for (const char *from = text;; text++) {
         bool is_escape = from[0] == '\\' && strspn(from + 1, "01234567") >= 3;
-        *text = (char)(is_escape ? (from[1] - '0') * 64 + (from[2] - '0') * 8 + from[3] - '0'
-                                 : *from);
+        *text =
+            (char)(is_escape ? (from[1] - '0') * 64 + (from[2] - '0') * 8 + from[3] - '0' : *from);
         if (!*text)
             return;
         from += is_escape ? 4 : 1;

@@ -1,4 +1,5 @@
-/* Linux control groups, in both versions. Paths are read below `root`, which is "" outside tests. */
+/* Linux control groups, in both versions. Paths are read below `root`, which is "" outside tests.
+ */
 #ifndef TARE_DEVICES_CGROUP_H
 #define TARE_DEVICES_CGROUP_H
 

@@ -34,9 +34,10 @@ static void close_plugin(const struct plugin *plugin) {
 static void record(struct search *search, struct plugin plugin, const char *name, const char *path,
                    const tare_error *outcome) {
     struct plugins *plugins = search->plugins;
-    tare_plugin_info info = {sizeof info, outcome->status, region_string(search->region, name),
-                             region_string(search->region, path),
-                             region_string(search->region, outcome->status ? outcome->message : "")};
+    tare_plugin_info info = {
+        sizeof info, outcome->status, region_string(search->region, name),
+        region_string(search->region, path),
+        region_string(search->region, outcome->status ? outcome->message : "")};
     bool has_room = outcome->status != TARE_ERROR_MEMORY && info.name && info.path && info.reason &&
                     memory_reserve(search->host->allocator, &plugins->items, plugins->count + 1,
                                    sizeof *plugins->items);
