@@ -12,6 +12,12 @@ enum { LANES = 4, CHAINS = 4, BLOCK_VECTORS = 32, BLOCK_VALUES = LANES * BLOCK_V
 typedef float floats __attribute__((vector_size(16), may_alias));
 typedef int32_t masks __attribute__((vector_size(16)));
 
+#define SIGN_BIT (UINT32_C(1) << 31)
+union float_bits {
+    float real;
+    uint32_t bits;
+};
+
 static uint32_t block_count(const struct scores *scores) {
     return divide_up(scores->count, BLOCK_VALUES);
 }
@@ -77,16 +83,12 @@ uint32_t scores_find(const struct scores *scores, float largest) {
 
 /* Floats in their order, as consecutive integers. */
 static int64_t rank_of(float value) {
-    int32_t bits;
-    memcpy(&bits, &value, sizeof bits);
-    return bits < 0 ? -(int64_t)(bits & INT32_MAX) : bits;
+    uint32_t bits = (union float_bits){.real = value}.bits;
+    return bits & SIGN_BIT ? -(int64_t)(bits ^ SIGN_BIT) : bits;
 }
 
 static float value_of(int64_t rank) {
-    uint32_t bits = rank < 0 ? (uint32_t)-rank | UINT32_C(1) << 31 : (uint32_t)rank;
-    float value;
-    memcpy(&value, &bits, sizeof value);
-    return value;
+    return (union float_bits){.bits = rank < 0 ? (uint32_t)-rank | SIGN_BIT : (uint32_t)rank}.real;
 }
 
 /* Bisects over the floats. A pass ends as soon as it has counted too many, and the search as soon
@@ -106,17 +108,28 @@ float scores_cutoff(const struct scores *scores, float largest, uint32_t k) {
     return value_of(low - 1);
 }
 
-/* e^x for -87 <= x <= 0, as 2^n e^r with |r| <= ln(2) / 2, where the series is good to 2e-7. */
-static floats exponential(floats x) {
+/* The compiler vectorises this loop, and on x86-64 the loader picks the widest copy that the CPU
+ * can run. ThreadSanitizer is not ready that early. */
+#if defined(__x86_64__) && defined(__GLIBC__) && !defined(__SANITIZE_THREAD__)
+__attribute__((target_clones("avx512f", "avx2", "default")))
+#endif
+static void
+exponentiate_block(float *x, float largest, float scale, float cutoff) {
     const float shifter = 0x1.8p23F + 127; /* leaves n + 127 in the low bits of a sum */
-    floats shifted = x * 1.44269504F + shifter;
-    floats n = shifted - shifter;
-    floats r = x - n * 0.693145752F - n * 1.42860682e-6F;
-    floats square = r * r;
-    floats tail = (r * (1 / 120.F) + 1 / 24.F) + square * (1 / 720.F);
-    floats series = (r + 1) + square * ((r * (1 / 6.F) + 0.5F) + square * tail);
-    typedef uint32_t bits __attribute__((vector_size(16)));
-    return series * (floats)((bits)shifted << 23);
+    for (int i = 0; i < BLOCK_VALUES; i++) {
+        /* e^power is 2^n e^r with |r| <= ln(2) / 2, where the series is good to 2e-7. */
+        float power = (x[i] - largest) * scale;
+        union float_bits scaled = {power * 1.44269504F + shifter};
+        float n = scaled.real - shifter;
+        float r = power - n * 0.693145752F - n * 1.42860682e-6F;
+        float square = r * r;
+        float tail = (r * (1 / 120.F) + 1 / 24.F) + square * (1 / 720.F);
+        scaled.bits <<= 23;
+        scaled.real *= (r + 1) + square * ((r * (1 / 6.F) + 0.5F) + square * tail);
+        /* Below -87 the exponent has wrapped round. */
+        scaled.bits &= -(uint32_t)((x[i] > cutoff) & (power > -87));
+        x[i] = scaled.real;
+    }
 }
 
 static float sum_above(const floats *x, float floor) {
@@ -136,11 +149,7 @@ double scores_exponentiate(const struct scores *scores, float largest, float sca
             memset(x, 0, BLOCK_VECTORS * sizeof *x);
             continue;
         }
-        for (int i = 0; i < BLOCK_VECTORS; i++) {
-            floats power = (x[i] - largest) * scale;
-            masks wanted = (x[i] > cutoff) & (power > -87.F);
-            x[i] = keep(wanted, exponential(keep(wanted, power)));
-        }
+        exponentiate_block((float *)x, largest, scale, cutoff);
         total += sum_above(x, 0);
     }
     return total;

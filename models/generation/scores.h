@@ -1,5 +1,5 @@
 /* A working copy of a row of logits, and the vector passes that sampling and scoring are made of.
- * They use 128-bit vectors and a fixed order of sums, so results do not depend on the CPU model. */
+ */
 #ifndef TARE_MODELS_GENERATION_SCORES_H
 #define TARE_MODELS_GENERATION_SCORES_H
 

@@ -1,7 +1,14 @@
-# One program a folder. They link the library's objects, and so can reach its inside.
-foreach(folder formats tokenizer families generation)
+# These link the library's objects, and so can reach its inside.
+foreach(folder formats tokenizer)
     tare_sources(sources ${folder})
     if(sources)
         tare_add_test(${folder} SOURCES ${sources} LIBRARIES tare-models-objects)
     endif()
 endforeach()
+
+file(GLOB own_sources CONFIGURE_DEPENDS *.c)
+tare_sources(sources families generation)
+tare_add_test(models SOURCES ${own_sources} ${sources} LIBRARIES tare-models-objects)
+if(TARGET tare-cpu)
+    add_dependencies(test-models tare-cpu)
+endif()

@@ -1,0 +1,82 @@
+/* What the tests of models share. Every helper ends the test if it fails. */
+#ifndef TARE_TESTS_MODELS_HARNESS_H
+#define TARE_TESTS_MODELS_HARNESS_H
+
+#include <criterion/criterion.h>
+#include <stdbool.h>
+#include <string.h>
+#include <tare/models.h>
+
+/* A struct that begins with its size, as a pointer. */
+#define OPTIONS(type, ...) (&(type){.struct_size = sizeof(type), __VA_ARGS__})
+#define MODEL(...) OPTIONS(tare_model_options, __VA_ARGS__)
+#define REPLY(...) OPTIONS(tare_reply_options, __VA_ARGS__)
+#define SAMPLING(...) OPTIONS(tare_sampling_options, __VA_ARGS__)
+
+/* For the calls that these two check. Each test has a process of its own. */
+extern tare_error error;
+#define OK(call) check_status(call, TARE_OK, "", #call)
+#define REFUSED(call, status, words) check_status(call, status, words, #call)
+void check_status(tare_status got, tare_status wanted, const char *words, const char *call);
+
+/* The tokens that the fixtures' tokenizer has beside text. */
+enum { START = 297, END = 298, END_OF_TEXT = 299 };
+
+/* ---- Runtimes, whose allocator and log are watched ---- */
+
+extern struct watch {
+    _Atomic uint64_t calls;
+    _Atomic uint64_t live_bytes;
+    uint64_t refuse_call; /* counted from 1 */
+    bool refuse_all;
+    char warning[1024]; /* the last of each */
+    char info[1024];
+} watch;
+
+/* A budget of 0 is ample. */
+tare_runtime *open_runtime(uint64_t budget_bytes);
+tare_status try_model(const char *path, uint64_t budget_bytes, const tare_model_options *options,
+                      tare_model **model);
+tare_model *open_model(const char *path, uint64_t budget_bytes, const tare_model_options *options);
+/* The sequence holds the only reference to its model. */
+tare_sequence *open_sequence(const char *path, const tare_model_options *options);
+
+/* ---- Files. Paths and contents last until end_test, which each suite has as its `fini`. ---- */
+
+const char *fixture(const char *name);
+/* A fixture's folder with another config.json: one of configs/, or its own with members added. */
+const char *with_config(const char *folder, const char *config_name);
+const char *with_settings(const char *folder, const char *members);
+void write_file(const char *folder, const char *name, const char *text);
+
+/* A LLaMA folder without a tokenizer, whose weights are zeros that take no room on disk. */
+struct hollow {
+    uint64_t vocabulary, width, feed_forward, layers, heads, context;
+    bool lacks_embedding, lacks_head;
+    const char *settings; /* more members for config.json */
+};
+const char *hollow_model(struct hollow shape);
+
+/* What transformers computes, from scripts/make_model_fixtures.py. */
+struct expected {
+    uint32_t token_count, row_count, logit_count;
+    const tare_token *tokens;
+    const float *log_probabilities;
+    const int32_t *row_positions;
+    const float *logits;
+};
+struct expected read_expected(const char *name);
+
+/* Zeroed. */
+void *test_memory(size_t bytes);
+/* Removes the test's files, and checks that tare has given back all its memory. */
+void end_test(void);
+
+/* ---- Numbers ---- */
+
+/* Infinite if either has a NaN. */
+double largest_difference(const float *a, const float *b, size_t count);
+/* Seeded, from 0 to below `limit`. */
+uint32_t random_below(uint32_t limit);
+
+#endif
