@@ -65,7 +65,7 @@ TARE_API uint32_t tare_tokenizer_is_control(const tare_tokenizer *tokenizer, tar
 #define TARE_CONTEXT_MAX UINT32_MAX
 
 /* To fit the budgets, tare lowers sizes that are left 0 and logs what it chose. It never lowers one
- * that is set. */
+ * that is set, and takes a batch below 32 only with a context of at most 128. */
 typedef struct tare_model_options {
     uint32_t struct_size;
     uint32_t context_tokens; /* default: the model's own, at most 8,192 */
@@ -99,6 +99,7 @@ TARE_API void tare_model_retain(tare_model *model);
 TARE_API void tare_model_release(tare_model *model);
 TARE_API const tare_model_info *tare_model_describe(const tare_model *model);
 TARE_API tare_runtime *tare_model_runtime(const tare_model *model);
+/* Null if the files have none; such a model works on tokens alone. */
 TARE_API tare_tokenizer *tare_model_tokenizer(const tare_model *model);
 TARE_API tare_plan *tare_model_plan(const tare_model *model);
 
@@ -209,7 +210,8 @@ typedef struct tare_piece {
     uint64_t text_bytes;
 } tare_piece;
 
-/* Appends a prompt and begins a reply to it. */
+/* Appends a prompt and begins a reply to it. With TARE_REPLY_SHIFT, older tokens make room for the
+ * prompt. An empty prompt goes on from the sequence, or else from the start token. */
 TARE_API tare_status tare_sequence_prompt_tokens(tare_sequence *sequence, const tare_token *tokens,
                                                  uint64_t token_count,
                                                  const tare_reply_options *options,
@@ -219,7 +221,7 @@ TARE_API tare_status tare_sequence_prompt(tare_sequence *sequence, const char *t
                                           uint64_t text_bytes, const tare_reply_options *options,
                                           tare_error *error);
 /* Generates one piece, valid until the next call on the sequence. After the last, `*piece` is null;
- * so it is on failure. */
+ * so it is on failure. The piece's token joins the sequence; an end or stop token does not. */
 TARE_API tare_status tare_sequence_next(tare_sequence *sequence, const tare_piece **piece,
                                         tare_error *error);
 

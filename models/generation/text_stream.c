@@ -1,10 +1,10 @@
 #include "models/generation/text_stream.h"
 
+#include "models/tokenizer/text.h"
 #include "support/error.h"
 #include "support/numbers.h"
 
 #include <string.h>
-#include <utf8proc.h>
 
 static const char replacement[] = "\xEF\xBF\xBD";
 
@@ -12,17 +12,6 @@ uint64_t text_stream_bytes(uint32_t max_token_bytes) {
     /* What was held, then a replacement for a waiting character and for each new byte, then zero.
      */
     return TARE_MAX_STOP_BYTES + (1 + (uint64_t)max_token_bytes) * strlen(replacement) + 1;
-}
-
-static bool is_utf8(const char *text) {
-    while (*text) {
-        int32_t character;
-        utf8proc_ssize_t count = utf8proc_iterate((const uint8_t *)text, -1, &character);
-        if (count < 0)
-            return false;
-        text += count;
-    }
-    return true;
 }
 
 tare_status text_stream_check(const char *const *stops, tare_error *error) {
@@ -35,7 +24,7 @@ tare_status text_stream_check(const char *const *stops, tare_error *error) {
             return fail(error, TARE_ERROR_ARGUMENT,
                         "a stop string has %zu bytes, but must have from 1 to %d", count,
                         TARE_MAX_STOP_BYTES);
-        if (!is_utf8(stops[i]))
+        if (text_valid_bytes(text_of(stops[i])) < count)
             return fail(error, TARE_ERROR_ARGUMENT, "a stop string is not UTF-8");
     }
     return TARE_OK;
