@@ -55,7 +55,8 @@ bool gguf_has_magic(const struct file *file) {
 
 /* ---- Settings ---- */
 
-static uint64_t read_count(struct reader *reader, size_t bytes, uint64_t limit, const char *what) {
+static inline uint64_t read_count(struct reader *reader, size_t bytes, uint64_t limit,
+                                  const char *what) {
     uint64_t count = reader_unsigned(reader, bytes);
     if (count <= limit)
         return count;
@@ -72,37 +73,40 @@ static uint32_t read_value_type(struct reader *reader) {
     return U8;
 }
 
-static struct value read_number(struct reader *reader, uint32_t type) {
-    uint64_t bits = reader_unsigned(reader, VALUE_BYTES[type]);
-    struct value value = {.kind = VALUE_INTEGER, .integer = (int64_t)bits};
-    if (type == I8 || type == I16 || type == I32) {
-        int64_t sign = INT64_C(1) << (8 * VALUE_BYTES[type] - 1);
-        value.integer = (value.integer ^ sign) - sign;
-    } else if (type == BOOL) {
-        value = (struct value){.kind = VALUE_BOOLEAN, .boolean = bits != 0};
-    } else if (type == F32) {
+static void read_number(struct reader *reader, uint32_t type, struct value *value) {
+    /* The long arrays have items of 4 bytes, and a constant size makes those one load. */
+    uint64_t bits = VALUE_BYTES[type] == 4 ? reader_unsigned(reader, 4)
+                                           : reader_unsigned(reader, VALUE_BYTES[type]);
+    value->kind = VALUE_REAL;
+    if (type == F32) {
         float real;
         memcpy(&real, &bits, sizeof real);
-        value = (struct value){.kind = VALUE_REAL, .real = real};
+        value->real = real;
     } else if (type == F64) {
-        value.kind = VALUE_REAL;
-        memcpy(&value.real, &bits, sizeof value.real);
+        memcpy(&value->real, &bits, sizeof value->real);
     } else if (type == U64 && bits > INT64_MAX) {
-        value = (struct value){.kind = VALUE_REAL, .real = (double)bits};
+        value->real = (double)bits;
+    } else if (type == BOOL) {
+        value->kind = VALUE_BOOLEAN;
+        value->boolean = bits != 0;
+    } else {
+        bool is_narrow_signed = type == I8 || type == I16 || type == I32;
+        int64_t sign = is_narrow_signed ? INT64_C(1) << (8 * VALUE_BYTES[type] - 1) : 0;
+        value->kind = VALUE_INTEGER;
+        value->integer = ((int64_t)bits ^ sign) - sign;
     }
-    return value;
 }
 
-struct value gguf_next_item(struct reader *reader, const struct stored_array *array) {
-    struct value item = {.kind = VALUE_NULL};
+bool gguf_next_item(struct reader *reader, const struct stored_array *array, struct value *item) {
+    *item = (struct value){.kind = VALUE_NULL};
     if (array->item_type == STRING) {
-        item.kind = VALUE_STRING;
-        item.count = (uint32_t)read_count(reader, 8, MAX_KEPT_STRING_BYTES, "bytes in a string");
-        item.string = reader_take(reader, item.count);
+        item->kind = VALUE_STRING;
+        item->count = (uint32_t)read_count(reader, 8, MAX_KEPT_STRING_BYTES, "bytes in a string");
+        item->string = reader_take(reader, item->count);
     } else if (array->item_type != ARRAY) {
-        item = read_number(reader, array->item_type);
+        read_number(reader, array->item_type, item);
     }
-    return reader->status ? (struct value){.kind = VALUE_NULL} : item;
+    return !reader->status;
 }
 
 static void skip_items(struct reader *reader, uint32_t type, uint64_t count, uint32_t depth) {
@@ -154,8 +158,11 @@ static const char *read_text(struct reader *reader, struct region *region, uint6
 
 static struct value read_value(struct reader *reader, struct region *region, uint32_t type,
                                bool keep_arrays) {
-    if (type != STRING && type != ARRAY)
-        return read_number(reader, type);
+    if (type != STRING && type != ARRAY) {
+        struct value number = {0};
+        read_number(reader, type, &number);
+        return number;
+    }
     uint32_t item_type = type == ARRAY ? read_value_type(reader) : U8;
     uint64_t count = reader_unsigned(reader, 8);
     if (type == STRING && count <= MAX_KEPT_STRING_BYTES)

@@ -20,7 +20,7 @@ tare_status gguf_read(struct checkpoint *checkpoint, enum checkpoint_purpose pur
                       tare_error *error);
 
 /* Reads the next item of a stored array, through a reader that started at its offset. A string lies
- * in the reader's buffer, with no zero byte after it. An array or a failure gives VALUE_NULL. */
-struct value gguf_next_item(struct reader *reader, const struct stored_array *array);
+ * in the reader's buffer, with no zero byte after it. An inner array gives VALUE_NULL. */
+bool gguf_next_item(struct reader *reader, const struct stored_array *array, struct value *item);
 
 #endif

@@ -335,6 +335,8 @@ static void feed(struct parser *parser, uint64_t end) {
     };
     yajl_alloc_funcs memory = {yajl_allocate, yajl_resize, yajl_release, parser};
     yajl_handle yajl = yajl_alloc(&callbacks, &memory, parser);
+    /* Checking UTF-8 slows a vocabulary down, and its reader checks what it relies on. */
+    yajl_config(yajl, yajl_dont_validate_strings, !parser->is_settings);
     struct reader *reader = &parser->reader;
     while (reader->offset < end && reader_fill(reader, 1)) {
         size_t bytes = min_u64(reader->ready_bytes, end - reader->offset);

@@ -3,8 +3,8 @@
  *
  * Symbols are runs of the word's bytes, so a pair is looked up by the bytes that it would join.
  * With scores, that piece's `rank` is the pair's. With a list of merges, it leads to the merges
- * that give the piece, each known by where it cuts it. Loading thus takes one search for each
- * merge. */
+ * that give the piece, each known by where it cuts it. Loading thus takes at most one search for
+ * each merge. */
 #ifndef TARE_MODELS_TOKENIZER_BPE_H
 #define TARE_MODELS_TOKENIZER_BPE_H
 
@@ -22,6 +22,7 @@ struct bpe {
     struct vocabulary vocabulary;
     struct merge *merges;
     uint32_t merge_count;
+    tare_token last_merged;
     bool has_scores;
     bool takes_whole_words; /* a word that is a piece is not merged */
     bool fuses_unknown;     /* a run of unknown characters is one token */

@@ -18,23 +18,31 @@ uint32_t bpe_score_rank(float score) {
     return bits >> 31 ? bits : INT32_MAX - bits;
 }
 
-static tare_token find_joined(const struct vocabulary *vocabulary, struct text left,
-                              struct text right, uint32_t *left_bytes) {
+static tare_token find_joined(const struct bpe *bpe, struct text left, struct text right,
+                              uint32_t *left_bytes) {
+    const struct vocabulary *vocabulary = &bpe->vocabulary;
     char joined[MAX_TOKEN_BYTES];
     if (left.bytes + right.bytes > sizeof joined)
         return TARE_NO_TOKEN;
-    int32_t first = spelling_decode(vocabulary->spelling, left, joined);
-    int32_t second = first > 0 ? spelling_decode(vocabulary->spelling, right, joined + first) : 0;
+    int32_t first = vocabulary_decode(vocabulary, left, joined);
+    int32_t second = first > 0 ? vocabulary_decode(vocabulary, right, joined + first) : 0;
     if (second <= 0)
         return TARE_NO_TOKEN;
     *left_bytes = (uint32_t)first;
-    return vocabulary_find(vocabulary, (struct text){joined, (size_t)first + (size_t)second});
+    struct text text = {joined, (size_t)first + (size_t)second};
+    /* Merges mostly come in the order of their tokens, which saves a search of cold memory. */
+    for (tare_token guess = bpe->last_merged + 1; guess >= bpe->last_merged; guess--)
+        if (guess < (tare_token)vocabulary->count &&
+            vocabulary->pieces[guess].kind == PIECE_NORMAL &&
+            text_equals(vocabulary_text(vocabulary, guess), text))
+            return guess;
+    return vocabulary_find(vocabulary, text);
 }
 
 tare_status bpe_add_merge(struct bpe *bpe, struct text left, struct text right, tare_error *error) {
     struct vocabulary *vocabulary = &bpe->vocabulary;
     uint32_t left_bytes;
-    tare_token token = find_joined(vocabulary, left, right, &left_bytes);
+    tare_token token = find_joined(bpe, left, right, &left_bytes);
     if (token == TARE_NO_TOKEN)
         return fail(error, TARE_ERROR_FORMAT, "the merge of '%.*s' and '%.*s' gives no token",
                     (int)min_u64(left.bytes, QUOTED_BYTES), left.start,
@@ -51,6 +59,7 @@ tare_status bpe_add_merge(struct bpe *bpe, struct text left, struct text right, 
         link = &bpe->merges[*link].next;
     bpe->merges[++bpe->merge_count] = (struct merge){bpe->merges[*link].next, left_bytes};
     *link = bpe->merge_count;
+    bpe->last_merged = token;
     return TARE_OK;
 }
 

@@ -13,11 +13,9 @@ static tare_status read_array(tare_tokenizer *tokenizer, const struct value *arr
                               item_function take, tare_error *error) {
     struct reader reader = reader_start(array->stored->file, array->stored->offset,
                                         &tokenizer->meter.allocator, error);
-    for (uint32_t i = 0; i < array->count && !reader.status; i++) {
-        struct value item = gguf_next_item(&reader, array->stored);
-        if (!reader.status)
-            reader.status = take(tokenizer, i, &item, error);
-    }
+    struct value item;
+    for (uint32_t i = 0; i < array->count && gguf_next_item(&reader, array->stored, &item); i++)
+        reader.status = take(tokenizer, i, &item, error);
     return reader_finish(&reader);
 }
 

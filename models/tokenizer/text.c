@@ -124,6 +124,16 @@ static bool append_block(struct text_buffer *buffer, struct text text, utf8proc_
     return text_append(buffer, (struct text){(const char *)characters, (size_t)bytes});
 }
 
+/* utf8proc 2.8 swallows U+11A7 after a Hangul syllable. It joins nothing, so it starts a block. */
+static size_t block_end(struct text text, size_t offset) {
+    for (size_t first = offset; offset < text.bytes && (uint8_t)text.start[offset] >= 0x80;
+         offset++)
+        if (offset > first &&
+            text_starts_with(text_part(text, offset, text.bytes), text_of("\xE1\x86\xA7")))
+            break;
+    return offset;
+}
+
 bool text_append_normalized(struct text_buffer *buffer, struct text text, enum normal_form form) {
     utf8proc_option_t options =
         UTF8PROC_STABLE | (form == FORM_NFKC || form == FORM_NFKD ? UTF8PROC_COMPAT : 0) |
@@ -134,8 +144,7 @@ bool text_append_normalized(struct text_buffer *buffer, struct text text, enum n
     for (size_t done = 0; ok && done < text.bytes;) {
         size_t end = ascii_end(text, done);
         size_t begin = end > done && end < text.bytes ? end - 1 : end;
-        while (end < text.bytes && (uint8_t)text.start[end] >= 0x80)
-            end++;
+        end = block_end(text, end);
         ok = text_append(buffer, text_part(text, done, begin)) &&
              (begin == end || append_block(buffer, text_part(text, begin, end), options, &scratch));
         done = end;

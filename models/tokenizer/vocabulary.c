@@ -61,31 +61,33 @@ int piece_named_byte(struct text spelled) {
 }
 
 /* Printable bytes of Latin-1 spell themselves. The other 68 take the characters from U+0100 on. */
-static int spelled_byte(unsigned character) {
-    if (character < 0x100)
-        return character > 0xA0 && character != 0xAD ? (int)character : -1;
-    unsigned index = character - 0x100;
-    return index <= 32   ? (int)index
-           : index <= 66 ? (int)(index - 33 + 0x7F)
-           : index == 67 ? 0xAD
-                         : -1;
+static void list_spelled_bytes(int16_t bytes[SPELLING_CHARACTER_COUNT + 1]) {
+    int next = 0x100;
+    for (int16_t byte = 0; byte < 0x100; byte++) {
+        bool is_printable = (byte > ' ' && byte < 0x7F) || (byte > 0xA0 && byte != 0xAD);
+        bytes[byte] = -1;
+        bytes[is_printable ? byte : next++] = byte;
+    }
+    bytes[SPELLING_CHARACTER_COUNT] = -1;
 }
 
-static int32_t decode_bytes(struct text spelled, char *bytes) {
-    const uint8_t *source = (const uint8_t *)spelled.start;
+/* Characters of one and two bytes alternate unpredictably, so this has no branch. A byte that leads
+ * a character writes something that the byte after it overwrites. */
+static int32_t decode_bytes(const int16_t *spelled_bytes, struct text spelled, char *bytes) {
     int32_t count = 0;
+    int faults = 0;
+    uint32_t lead = 0; /* the last byte's bits, if it led a character */
     for (size_t i = 0; i < spelled.bytes; i++) {
-        int byte = source[i];
-        if (byte <= ' ' || byte >= 0x7F) {
-            if (byte < 0xC2 || ++i == spelled.bytes || !is_continuation(spelled.start[i]))
-                return -1;
-            byte = spelled_byte((unsigned)(byte - 0xC0) << 6 | (source[i] & 0x3FU));
-            if (byte < 0)
-                return -1;
-        }
-        bytes[count++] = (char)byte;
+        uint32_t byte = (uint8_t)spelled.start[i];
+        uint32_t leads = byte >= 0xC2;
+        uint32_t character = lead | (byte & 0x7F);
+        int decoded = spelled_bytes[min_u64(character, SPELLING_CHARACTER_COUNT)];
+        faults |= ((decoded < 0) & !leads) | ((lead != 0) ^ is_continuation((char)byte));
+        bytes[count] = (char)decoded;
+        count += !leads;
+        lead = -leads & (byte - 0xC0) << 6;
     }
-    return count;
+    return faults || lead ? -1 : count;
 }
 
 size_t metaspace_decode(struct text text, char *bytes) {
@@ -98,9 +100,9 @@ size_t metaspace_decode(struct text text, char *bytes) {
     return count;
 }
 
-int32_t spelling_decode(enum spelling spelling, struct text spelled, char *bytes) {
-    if (spelling == SPELLING_BYTES)
-        return decode_bytes(spelled, bytes);
+int32_t vocabulary_decode(const struct vocabulary *vocabulary, struct text spelled, char *bytes) {
+    if (vocabulary->spelling == SPELLING_BYTES)
+        return decode_bytes(vocabulary->spelled_bytes, spelled, bytes);
     return memchr(spelled.start, ' ', spelled.bytes) ? -1
                                                      : (int32_t)metaspace_decode(spelled, bytes);
 }
@@ -122,7 +124,7 @@ static tare_status decode_piece(struct vocabulary *vocabulary, tare_token token,
         vocabulary->byte_tokens[byte] = token;
     } else if (piece->kind == PIECE_NORMAL || (piece->kind == PIECE_LITERAL && has_characters)) {
         char bytes[MAX_TOKEN_BYTES];
-        int32_t count = spelling_decode(vocabulary->spelling, spelled, bytes);
+        int32_t count = vocabulary_decode(vocabulary, spelled, bytes);
         if (count < 0) {
             piece->kind = PIECE_LITERAL;
             return TARE_OK;
@@ -136,11 +138,15 @@ static tare_status decode_piece(struct vocabulary *vocabulary, tare_token token,
     return TARE_OK;
 }
 
+/* Of pieces with the same bytes, only the first stays normal. */
 static void index_piece(struct vocabulary *vocabulary, uint32_t token) {
     struct text text = vocabulary_text(vocabulary, (tare_token)token);
-    if (text.bytes > 0)
-        lookup_insert(&vocabulary->lookup, vocabulary_matches, vocabulary, text.start, text.bytes,
-                      token);
+    uint8_t *kind = &vocabulary->pieces[token].kind;
+    if (text.bytes > 0 &&
+        !lookup_insert(&vocabulary->lookup, vocabulary_matches, vocabulary, text.start, text.bytes,
+                       token) &&
+        *kind == PIECE_NORMAL)
+        *kind = PIECE_LITERAL;
 }
 
 tare_status vocabulary_seal(struct vocabulary *vocabulary, enum spelling spelling,
@@ -150,6 +156,7 @@ tare_status vocabulary_seal(struct vocabulary *vocabulary, enum spelling spellin
     if (!lookup_create(&vocabulary->lookup, vocabulary->text.allocator, vocabulary->count))
         return fail_memory(error, "reading the vocabulary");
     vocabulary->spelling = spelling;
+    list_spelled_bytes(vocabulary->spelled_bytes);
     for (size_t byte = 0; byte < COUNT_OF(vocabulary->byte_tokens); byte++)
         vocabulary->byte_tokens[byte] = TARE_NO_TOKEN;
     for (uint32_t token = 0; token < vocabulary->count; token++) {

@@ -17,6 +17,8 @@ enum spelling {
     SPELLING_CHARACTERS /* as it is, but a space as METASPACE, as in SentencePiece */
 };
 
+enum { SPELLING_CHARACTER_COUNT = 0x144 };
+
 enum piece_kind {
     PIECE_UNUSED,  /* stands for nothing */
     PIECE_NORMAL,  /* the only kind that merging gives */
@@ -39,6 +41,7 @@ struct vocabulary {
 
     /* Once sealed: */
     enum spelling spelling;
+    int16_t spelled_bytes[SPELLING_CHARACTER_COUNT + 1]; /* for each character, or -1 */
     struct lookup lookup;
     uint32_t max_bytes;
     tare_token byte_tokens[256]; /* what stands for a byte alone, or TARE_NO_TOKEN */
@@ -59,7 +62,7 @@ int piece_named_byte(struct text spelled);
 
 /* Writes the bytes that `spelled` stands for, which are no more than its own, and gives their
  * count; or -1 if no text is spelled so. */
-int32_t spelling_decode(enum spelling spelling, struct text spelled, char *bytes);
+int32_t vocabulary_decode(const struct vocabulary *vocabulary, struct text spelled, char *bytes);
 /* Copies text with a space for each METASPACE, and gives its new length. */
 size_t metaspace_decode(struct text text, char *bytes);
 
