@@ -7,7 +7,6 @@
 #include "support/error.h"
 
 #include <signal.h>
-#include <stdlib.h>
 #include <sys/prctl.h>
 
 static tare_status obtain(const struct gathering *gathering, const char *name, bool has_weights,
@@ -16,19 +15,6 @@ static tare_status obtain(const struct gathering *gathering, const char *name, b
     if (status != TARE_OK)
         error_prefix(error, "%s", name);
     return status;
-}
-
-/* The ref moves last, so that a failure leaves an older snapshot in use. */
-static tare_status record(const struct repository *repository, const json_t *names,
-                          tare_error *error) {
-    char *listing = json_dumps(names, 0);
-    if (!listing)
-        return fail_memory(error, "saving the list of files");
-    tare_status status = store_text(repository_listing(repository).text, listing, error);
-    free(listing);
-    if (status != TARE_OK)
-        return status;
-    return store_text(repository_path(repository, "refs", "main").text, repository->commit, error);
 }
 
 static tare_status fetch(struct repository *repository, enum need need, struct path *model,
@@ -41,8 +27,9 @@ static tare_status fetch(struct repository *repository, enum need need, struct p
     struct gathering gathering = {repository, names, need, need == NEED_WEIGHTS, obtain, &client};
     if (status == TARE_OK)
         status = gather(&gathering, model, error);
+    /* The ref moves last, so that a failure leaves an older snapshot in use. */
     if (status == TARE_OK)
-        status = record(repository, names, error);
+        status = store_commit(repository, names, error);
     json_decref(names);
     client_close(&client);
     return status;

@@ -5,6 +5,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/file.h>
 #include <sys/stat.h>
@@ -40,7 +41,7 @@ static struct path draft_of(const char *path) {
     return path_format("%s.%d.incomplete", path, (int)getpid());
 }
 
-tare_status store_text(const char *path, const char *text, tare_error *error) {
+static tare_status store_text(const char *path, const char *text, tare_error *error) {
     struct path draft = draft_of(path);
     int descriptor = create(draft.text, O_TRUNC);
     if (descriptor < 0)
@@ -49,6 +50,22 @@ tare_status store_text(const char *path, const char *text, tare_error *error) {
     status = publish(status, descriptor, draft.text, path, error);
     unlink(draft.text);
     return status;
+}
+
+tare_status store_commit(const struct repository *repository, const json_t *names,
+                         tare_error *error) {
+    /* Other programs take a ref without a snapshot, even an empty one, for damage. */
+    struct path snapshot = repository_file(repository, true, ".");
+    if (!make_parents(snapshot.text))
+        return fail_at(snapshot.text, error);
+    char *listing = json_dumps(names, 0);
+    if (!listing)
+        return fail_memory(error, "saving the list of files");
+    tare_status status = store_text(repository_listing(repository).text, listing, error);
+    free(listing);
+    if (status != TARE_OK)
+        return status;
+    return store_text(repository_path(repository, "refs", "main").text, repository->commit, error);
 }
 
 /* Returns a descriptor that holds the lock until it is closed, or -1. */

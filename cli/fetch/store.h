@@ -9,6 +9,8 @@
  * holds weights, only there and only as a header. */
 tare_status store_file(struct client *client, const char *name, bool whole, bool has_weights,
                        tare_error *error);
-tare_status store_text(const char *path, const char *text, tare_error *error);
+/* Saves the names of the commit's files, and points the ref at it. */
+tare_status store_commit(const struct repository *repository, const json_t *names,
+                         tare_error *error);
 
 #endif

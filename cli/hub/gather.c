@@ -6,10 +6,13 @@
 #include <stdio.h>
 #include <string.h>
 
-static const char CONFIG[] = "config.json", TOKENIZER[] = "tokenizer.json",
-                  WEIGHTS[] = "model.safetensors", INDEX[] = "model.safetensors.index.json";
+static const char CONFIG[] = "config.json", WEIGHTS[] = "model.safetensors",
+                  INDEX[] = "model.safetensors.index.json";
 static const char *const SETTINGS[] = {CONFIG, "generation_config.json", "tokenizer_config.json",
-                                       "special_tokens_map.json"};
+                                       "special_tokens_map.json", "added_tokens.json"};
+/* The forms of a tokenizer, in the order that the model reader prefers. */
+static const char *const TOKENIZERS[][2] = {
+    {"tokenizer.json"}, {"tokenizer.model"}, {"vocab.json", "merges.txt"}};
 
 static bool is_listed(const struct gathering *gathering, const char *name) {
     for (size_t i = 0; i < json_array_size(gathering->names); i++) {
@@ -51,11 +54,23 @@ static tare_status gather_shards(const struct gathering *gathering, tare_error *
     return status;
 }
 
+static tare_status gather_tokenizer(const struct gathering *gathering, tare_error *error) {
+    size_t form = 0;
+    while (form < COUNT_OF(TOKENIZERS) && !is_listed(gathering, TOKENIZERS[form][0]))
+        form++;
+    const char *const *names = TOKENIZERS[form < COUNT_OF(TOKENIZERS) ? form : 0];
+    tare_status status = obtain(gathering, names[0], false, error);
+    return status == TARE_OK && names[1] ? obtain(gathering, names[1], false, error) : status;
+}
+
+/* Optional files come first, so that an interrupted download never looks complete. */
 static tare_status gather_folder(const struct gathering *gathering, tare_error *error) {
-    tare_status status = obtain(gathering, TOKENIZER, false, error);
+    tare_status status = TARE_OK;
     for (size_t i = 0; i < COUNT_OF(SETTINGS) && status == TARE_OK; i++)
         if (is_listed(gathering, SETTINGS[i]))
             status = obtain(gathering, SETTINGS[i], false, error);
+    if (status == TARE_OK)
+        status = gather_tokenizer(gathering, error);
     if (status != TARE_OK || gathering->need == NEED_TOKENIZER)
         return status;
     return is_listed(gathering, WEIGHTS) ? obtain(gathering, WEIGHTS, true, error)
