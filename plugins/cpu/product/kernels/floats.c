@@ -1,0 +1,192 @@
+/* The kernels of F32, F16 and BF16 weights. Inputs and sums are F32 throughout.
+ *
+ * For many tokens the weights are transposed like quantised ones. For a few, that would cost more
+ * than the product, so rows are read as they lie and summed across the lanes at the end. */
+#include "plugins/cpu/product/kernels/lanes.h"
+#include "plugins/cpu/product/weights.h"
+#include "support/numbers.h"
+
+#include <stddef.h>
+
+enum {
+    /* Two vectors of rows by this many tokens, and their operands, fill the registers. */
+    TILE_TOKENS = VEC_REGISTERS == 32 ? 12
+                  : VEC_LANES == 4    ? 4
+                                      : 6,
+    STREAM_ROWS = 4,
+    STREAM_HEIGHT = 3,
+    STREAM_TOKENS = 12
+};
+
+INLINE int value_bytes(tare_type type) {
+    return type == TARE_TYPE_F32 ? 4 : 2;
+}
+
+INLINE vec load_values(tare_type type, const void *from, int64_t count) {
+    return type == TARE_TYPE_F32   ? vec_load_part(from, count)
+           : type == TARE_TYPE_F16 ? vec_load_f16_part(from, count)
+                                   : vec_load_bf16_part(from, count);
+}
+
+INLINE void decode(tare_type type, float *to, const char *from, int64_t count) {
+    for (int64_t i = 0; i < count; i += VEC_LANES)
+        vec_store_part(to + i, load_values(type, from + i * value_bytes(type), count - i),
+                       count - i);
+}
+
+INLINE void pack(tare_type type, vec *packed, const char *weights, int64_t row_stride, int count) {
+    for (int offset = 0; offset < count * value_bytes(type); offset += PIECE_BYTES) {
+        uvec words[4];
+        load_words(words, weights + offset, row_stride);
+        UNROLL
+        for (int i = 0; i < 4; i++) {
+            if (type == TARE_TYPE_F32) {
+                *packed++ = (vec)words[i];
+            } else {
+                bool is_f16 = type == TARE_TYPE_F16;
+                *packed++ = is_f16 ? lanes_f16(words[i]) : (vec)(words[i] << 16);
+                *packed++ = is_f16 ? lanes_f16(words[i] >> 16) : (vec)(words[i] & 0xFFFF0000);
+            }
+        }
+    }
+}
+
+/* A chunk is summed by itself and then added, which also keeps the rounding error of a long row
+ * down. */
+INLINE void multiply_tile(int height, float *sums, const vec *packed, const float *input,
+                          int count) {
+    vec low[TILE_TOKENS], high[TILE_TOKENS];
+    UNROLL
+    for (int token = 0; token < height; token++)
+        low[token] = high[token] = vec_zero();
+#pragma GCC unroll 4
+    for (int i = 0; i < count; i++) {
+        UNROLL
+        for (int token = 0; token < height; token++) {
+            vec x = vec_set(input[token * CHUNK + i]);
+            low[token] = vec_fma(packed[i], x, low[token]);
+            high[token] = vec_fma(packed[CHUNK + i], x, high[token]);
+        }
+    }
+    UNROLL
+    for (int token = 0; token < height; token++, sums += PANEL_ROWS) {
+        vec_store(sums, vec_load(sums) + low[token]);
+        vec_store(sums + VEC_LANES, vec_load(sums + VEC_LANES) + high[token]);
+    }
+}
+
+static void multiply_tiles(float *sums, const void *packed, const void *tokens_input, int tokens,
+                           int count) {
+    const float *input = tokens_input;
+    while (tokens > 0) {
+        int height = tokens == TILE_TOKENS ? TILE_TOKENS : tokens >= 4 ? 4 : tokens >= 2 ? 2 : 1;
+        if (height == TILE_TOKENS)
+            multiply_tile(TILE_TOKENS, sums, packed, input, count);
+        else if (height == 4)
+            multiply_tile(4, sums, packed, input, count);
+        else if (height == 2)
+            multiply_tile(2, sums, packed, input, count);
+        else
+            multiply_tile(1, sums, packed, input, count);
+        tokens -= height;
+        sums += height * PANEL_ROWS;
+        input += height * CHUNK;
+    }
+}
+
+/* Adds up to a vector of values from each row, `offset` bytes into it, to the sums. */
+INLINE void stream_step(tare_type type, int height, vec sums[][STREAM_ROWS],
+                        const char *const rows[], int64_t offset, const float *input, int count) {
+    UNROLL
+    for (int row = 0; row < STREAM_ROWS; row++) {
+        vec weights = load_values(type, rows[row] + offset, count);
+        UNROLL
+        for (int token = 0; token < height; token++)
+            sums[token][row] =
+                vec_fma(weights, vec_load_part(input + token * CHUNK, count), sums[token][row]);
+    }
+}
+
+INLINE void stream_rows(tare_type type, int height, const struct panel *panel, int64_t first_row,
+                        int64_t first_token) {
+    const char *rows[STREAM_ROWS];
+    vec sums[STREAM_HEIGHT][STREAM_ROWS] = {0};
+    UNROLL
+    for (int row = 0; row < STREAM_ROWS; row++)
+        rows[row] = panel->weights + min_i64(first_row + row, panel->rows - 1) * panel->row_stride;
+    int64_t ahead = STREAM_ROWS * panel->row_stride;
+    const int line = 64 / value_bytes(type);
+    for (int64_t chunk = 0; chunk * CHUNK < panel->depth; chunk++) {
+        const float *input =
+            (const float *)(panel->input + chunk * panel->chunk_stride) + first_token * CHUNK;
+        int count = min_i64(panel->depth - chunk * CHUNK, CHUNK), i = 0;
+        int64_t offset = chunk * CHUNK * value_bytes(type);
+        for (; i + line <= count; i += line) {
+            UNROLL
+            for (int row = 0; row < STREAM_ROWS; row++)
+                prefetch(rows[row], ahead + offset + i * value_bytes(type), 64);
+            UNROLL
+            for (int part = i; part < i + line; part += VEC_LANES)
+                stream_step(type, height, sums, rows, offset + part * value_bytes(type),
+                            input + part, VEC_LANES);
+        }
+        for (; i < count; i += VEC_LANES)
+            stream_step(type, height, sums, rows, offset + i * value_bytes(type), input + i,
+                        count - i);
+    }
+    UNROLL
+    for (int token = 0; token < height; token++) {
+        UNROLL
+        for (int row = 0; row < STREAM_ROWS; row++)
+            panel->sums[(first_token + token) * PANEL_ROWS + first_row + row] =
+                vec_sum(sums[token][row]);
+    }
+}
+
+INLINE int64_t stream(tare_type type, const struct panel *panel) {
+    for (int64_t row = 0; row < panel->rows; row += STREAM_ROWS) {
+        for (int64_t token = 0; token < panel->tokens; token += STREAM_HEIGHT) {
+            if (panel->tokens - token >= STREAM_HEIGHT)
+                stream_rows(type, STREAM_HEIGHT, panel, row, token);
+            else if (panel->tokens - token == 2)
+                stream_rows(type, 2, panel, row, token);
+            else
+                stream_rows(type, 1, panel, row, token);
+        }
+    }
+    return panel->rows;
+}
+
+#define DEFINE_KERNELS(name, bytes)                                                                \
+    static void decode_##name(const struct weight_kernels *kernels, float *to, const char *from,   \
+                              int64_t count) {                                                     \
+        (void)kernels;                                                                             \
+        decode(TARE_TYPE_##name, to, from, count);                                                 \
+    }                                                                                              \
+    static void pack_##name(void *packed, const char *weights, int64_t row_stride, int count) {    \
+        pack(TARE_TYPE_##name, packed, weights, row_stride, count);                                \
+    }                                                                                              \
+    static int64_t stream_##name(const struct panel *panel) {                                      \
+        return stream(TARE_TYPE_##name, panel);                                                    \
+    }                                                                                              \
+    static const struct weight_kernels kernels_##name = {.form = INPUT_FLOATS,                     \
+                                                         .block_values = 1,                        \
+                                                         .block_bytes = (bytes),                   \
+                                                         .lanes = VEC_LANES,                       \
+                                                         .packed_bytes = CHUNK * sizeof(vec),      \
+                                                         .tile_tokens = TILE_TOKENS,               \
+                                                         .stream_tokens = STREAM_TOKENS,           \
+                                                         .decode = decode_##name,                  \
+                                                         .pack = pack_##name,                      \
+                                                         .tile = multiply_tiles,                   \
+                                                         .stream = stream_##name};
+DEFINE_KERNELS(F32, 4)
+DEFINE_KERNELS(F16, 2)
+DEFINE_KERNELS(BF16, 2)
+
+const struct weight_kernels *ISA_NAME(float_kernels)(tare_type type) {
+    return type == TARE_TYPE_F32    ? &kernels_F32
+           : type == TARE_TYPE_F16  ? &kernels_F16
+           : type == TARE_TYPE_BF16 ? &kernels_BF16
+                                    : NULL;
+}

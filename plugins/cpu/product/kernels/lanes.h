@@ -1,0 +1,136 @@
+/* The primitives of products, with one row of weights in each 32-bit lane. Four consecutive bytes
+ * of a row, in its lane, are a quad. Each instruction set's header defines:
+ *
+ *     load_pieces(p, stride)          16 bytes at p, p + stride and so on, until the vector is full
+ *     zip_low(a, b), zip_high(a, b)   a0 b0 a1 b1 and a2 b2 a3 b3, within each piece
+ *     zip_pairs_low, zip_pairs_high   a0 a1 b0 b1 and a2 a3 b2 b3, likewise
+ *     lanes_f16(x)                    the low half of each lane, read as F16
+ *     spread_bits(x, quad)            in byte i, 16 if bit 4 * quad + i of the lane is set
+ *     store_bytes(p, a, b)            two vectors of integers that fit 8 signed bits
+ *     dot_add(partial, w, x)          adds the dot product of each lane's quads; x is signed, and w
+ *                                     is as zero_point() leaves it
+ *
+ * A set either keeps a partial sum as one 32-bit integer, or defines DOT_IN_PAIRS and keeps it as
+ * two of 16 bits, each over half of every quad. Then w is below 64, and there are also:
+ *
+ *     dot_widen(partial, factors)     the sum of the two halves, each times its 16-bit factor
+ *     dot_bytes(w, x)                 the partial sum of one quad of signed 8-bit weights
+ *
+ * BYTE_ZERO is 128 where the weights of dot_add must be unsigned even if they take 8 bits. */
+#ifndef TARE_CPU_PRODUCT_LANES_H
+#define TARE_CPU_PRODUCT_LANES_H
+
+#include "plugins/cpu/vector/vector.h"
+
+/* GCC's checks of scopes, pointers and indices would pin every array of registers here to the
+ * stack, and the kernels would take minutes to compile. Inlined into a function that is checked,
+ * their loads and stores still get AddressSanitizer's. */
+#ifdef __SANITIZE_ADDRESS__
+#undef INLINE
+#define INLINE static inline __attribute__((always_inline, no_sanitize("address", "undefined")))
+#endif
+
+typedef uint8_t byte_vec __attribute__((vector_size(sizeof(vec))));
+
+#if defined(ISA_IS_AVX512)
+#include "plugins/cpu/product/kernels/lanes/avx512.h"
+#elif defined(ISA_IS_AVX2)
+#include "plugins/cpu/product/kernels/lanes/avx2.h"
+#elif defined(ISA_IS_NEON)
+#include "plugins/cpu/product/kernels/lanes/neon.h"
+#else
+#include "plugins/cpu/product/kernels/lanes/portable.h"
+#endif
+
+enum { PIECE_BYTES = 16, PIECES = sizeof(vec) / PIECE_BYTES, EVERY_BYTE = 0x01010101 };
+
+INLINE uvec words_set(uint32_t word) {
+    return (uvec){0} + word;
+}
+
+/* The same four bytes in every lane. */
+INLINE uvec words_broadcast(const void *from) {
+    uint32_t word;
+    memcpy(&word, from, sizeof word);
+    return words_set(word);
+}
+
+/* Swaps words and vectors within each piece. */
+INLINE void transpose(uvec to[4], uvec a, uvec b, uvec c, uvec d) {
+    uvec ab_low = zip_low(a, b), ab_high = zip_high(a, b);
+    uvec cd_low = zip_low(c, d), cd_high = zip_high(c, d);
+    to[0] = zip_pairs_low(ab_low, cd_low);
+    to[1] = zip_pairs_high(ab_low, cd_low);
+    to[2] = zip_pairs_low(ab_high, cd_high);
+    to[3] = zip_pairs_high(ab_high, cd_high);
+}
+
+/* Reads 16 bytes from each of VEC_LANES rows; `words[i]` gets the i-th word of each. */
+INLINE void load_words(uvec words[4], const char *from, int64_t stride) {
+    transpose(words, load_pieces(from, 4 * stride), load_pieces(from + stride, 4 * stride),
+              load_pieces(from + 2 * stride, 4 * stride),
+              load_pieces(from + 3 * stride, 4 * stride));
+}
+
+/* The reverse of load_words. */
+INLINE void store_words(char *to, int64_t stride, const uvec words[4]) {
+    uvec rows[4];
+    transpose(rows, words[0], words[1], words[2], words[3]);
+    UNROLL
+    for (int lane = 0; lane < VEC_LANES; lane++)
+        memcpy(to + lane * stride, (const char *)&rows[lane % 4] + lane / 4 * PIECE_BYTES,
+               PIECE_BYTES);
+}
+
+/* The byte that stands for zero in weights that are centred on it, given how many values share a
+ * start. In pairs, a half then sums span / 2 products of at most (512 / span) * 127, which fits 16
+ * bits; it may wrap round on the way there. */
+INLINE int zero_point(int span) {
+    return BYTE_ZERO ? BYTE_ZERO : 512 / span;
+}
+
+/* A total sums partials, each times an integer sub-scale. In pairs, widening applies the sub-scale
+ * for nothing. Otherwise totals are floats, as multiplying 32-bit integers is no faster. */
+#ifdef DOT_IN_PAIRS
+INLINE ivec partial_integers(uvec partial) {
+    return dot_widen(partial, words_set(0x10001));
+}
+
+INLINE uvec subscale_from_integers(ivec x) {
+    return ((uvec)x & 0xFFFF) | (uvec)x << 16;
+}
+
+INLINE vec subscale_floats(uvec subscale) {
+    return vec_from_integers((ivec)subscale >> 16);
+}
+
+INLINE uvec total_add(uvec total, uvec partial, uvec subscale) {
+    return total + (uvec)dot_widen(partial, subscale);
+}
+
+INLINE vec total_floats(uvec total) {
+    return vec_from_integers((ivec)total);
+}
+#else
+INLINE ivec partial_integers(uvec partial) {
+    return (ivec)partial;
+}
+
+INLINE uvec subscale_from_integers(ivec x) {
+    return (uvec)vec_from_integers(x);
+}
+
+INLINE vec subscale_floats(uvec subscale) {
+    return (vec)subscale;
+}
+
+INLINE uvec total_add(uvec total, uvec partial, uvec subscale) {
+    return (uvec)vec_fma(vec_from_integers((ivec)partial), (vec)subscale, (vec)total);
+}
+
+INLINE vec total_floats(uvec total) {
+    return (vec)total;
+}
+#endif
+
+#endif

@@ -1,0 +1,50 @@
+/* AVX-512 with VNNI. See lanes.h. */
+#ifndef TARE_CPU_PRODUCT_LANES_AVX512_H
+#define TARE_CPU_PRODUCT_LANES_AVX512_H
+
+enum { BYTE_ZERO = 128 };
+
+INLINE uvec load_pieces(const char *from, int64_t stride) {
+    __m512i pieces = _mm512_castsi128_si512(_mm_loadu_si128((const void *)from));
+    pieces = _mm512_inserti32x4(pieces, _mm_loadu_si128((const void *)(from + stride)), 1);
+    pieces = _mm512_inserti32x4(pieces, _mm_loadu_si128((const void *)(from + 2 * stride)), 2);
+    return (uvec)_mm512_inserti32x4(pieces, _mm_loadu_si128((const void *)(from + 3 * stride)), 3);
+}
+
+INLINE uvec zip_low(uvec a, uvec b) {
+    return (uvec)_mm512_unpacklo_epi32((__m512i)a, (__m512i)b);
+}
+
+INLINE uvec zip_high(uvec a, uvec b) {
+    return (uvec)_mm512_unpackhi_epi32((__m512i)a, (__m512i)b);
+}
+
+INLINE uvec zip_pairs_low(uvec a, uvec b) {
+    return (uvec)_mm512_unpacklo_epi64((__m512i)a, (__m512i)b);
+}
+
+INLINE uvec zip_pairs_high(uvec a, uvec b) {
+    return (uvec)_mm512_unpackhi_epi64((__m512i)a, (__m512i)b);
+}
+
+INLINE vec lanes_f16(uvec x) {
+    return _mm512_cvtph_ps(_mm512_cvtepi32_epi16((__m512i)x));
+}
+
+INLINE uvec spread_bits(uvec x, int quad) {
+    const uvec firsts = {0, 4, 8, 12, 0, 4, 8, 12, 0, 4, 8, 12, 0, 4, 8, 12};
+    __m512i repeated = _mm512_shuffle_epi8((__m512i)x, (__m512i)((firsts + quad / 2) * 0x01010101));
+    __m512i bits = _mm512_set1_epi32((int)(0x08040201u << quad % 2 * 4));
+    return (uvec)_mm512_maskz_mov_epi8(_mm512_test_epi8_mask(repeated, bits), _mm512_set1_epi8(16));
+}
+
+INLINE void store_bytes(int8_t *to, ivec a, ivec b) {
+    _mm_storeu_si128((void *)to, _mm512_cvtsepi32_epi8((__m512i)a));
+    _mm_storeu_si128((void *)(to + VEC_LANES), _mm512_cvtsepi32_epi8((__m512i)b));
+}
+
+INLINE uvec dot_add(uvec partial, uvec w, uvec x) {
+    return (uvec)_mm512_dpbusd_epi32((__m512i)partial, (__m512i)w, (__m512i)x);
+}
+
+#endif

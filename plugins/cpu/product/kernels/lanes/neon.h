@@ -1,0 +1,47 @@
+/* NEON with the dot product extension. See lanes.h. */
+#ifndef TARE_CPU_PRODUCT_LANES_NEON_H
+#define TARE_CPU_PRODUCT_LANES_NEON_H
+
+enum { BYTE_ZERO = 0 };
+
+INLINE uvec load_pieces(const char *from, int64_t stride) {
+    (void)stride;
+    return (uvec)vld1q_u8((const uint8_t *)from);
+}
+
+INLINE uvec zip_low(uvec a, uvec b) {
+    return (uvec)vzip1q_u32((uint32x4_t)a, (uint32x4_t)b);
+}
+
+INLINE uvec zip_high(uvec a, uvec b) {
+    return (uvec)vzip2q_u32((uint32x4_t)a, (uint32x4_t)b);
+}
+
+INLINE uvec zip_pairs_low(uvec a, uvec b) {
+    return (uvec)vzip1q_u64((uint64x2_t)a, (uint64x2_t)b);
+}
+
+INLINE uvec zip_pairs_high(uvec a, uvec b) {
+    return (uvec)vzip2q_u64((uint64x2_t)a, (uint64x2_t)b);
+}
+
+INLINE vec lanes_f16(uvec x) {
+    return vcvt_f32_f16(vreinterpret_f16_u16(vmovn_u32((uint32x4_t)x)));
+}
+
+INLINE uvec spread_bits(uvec x, int quad) {
+    const uvec firsts = {0, 4, 8, 12};
+    uint8x16_t repeated = vqtbl1q_u8((uint8x16_t)x, (uint8x16_t)((firsts + quad / 2) * 0x01010101));
+    uint8x16_t bits = (uint8x16_t)vdupq_n_u32(0x08040201u << quad % 2 * 4);
+    return (uvec)vtstq_u8(repeated, bits) & 0x10101010;
+}
+
+INLINE void store_bytes(int8_t *to, ivec a, ivec b) {
+    vst1_s8(to, vmovn_s16(vuzp1q_s16((int16x8_t)a, (int16x8_t)b)));
+}
+
+INLINE uvec dot_add(uvec partial, uvec w, uvec x) {
+    return (uvec)vdotq_s32((int32x4_t)partial, (int8x16_t)w, (int8x16_t)x);
+}
+
+#endif

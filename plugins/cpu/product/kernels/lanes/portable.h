@@ -1,0 +1,78 @@
+/* No intrinsics, and only multiplications of 16 bits, which every baseline has. See lanes.h. */
+#ifndef TARE_CPU_PRODUCT_LANES_PORTABLE_H
+#define TARE_CPU_PRODUCT_LANES_PORTABLE_H
+
+#define DOT_IN_PAIRS
+enum { BYTE_ZERO = 0 };
+
+typedef int16_t signed_pairs __attribute__((vector_size(16)));
+typedef uint16_t pairs __attribute__((vector_size(16)));
+typedef uint64_t double_words __attribute__((vector_size(16)));
+
+INLINE uvec load_pieces(const char *from, int64_t stride) {
+    (void)stride;
+    uvec piece;
+    memcpy(&piece, from, sizeof piece);
+    return piece;
+}
+
+INLINE uvec zip_low(uvec a, uvec b) {
+    return (uvec){a[0], b[0], a[1], b[1]};
+}
+
+INLINE uvec zip_high(uvec a, uvec b) {
+    return (uvec){a[2], b[2], a[3], b[3]};
+}
+
+INLINE uvec zip_pairs_low(uvec a, uvec b) {
+    return (uvec)(double_words){((double_words)a)[0], ((double_words)b)[0]};
+}
+
+INLINE uvec zip_pairs_high(uvec a, uvec b) {
+    return (uvec)(double_words){((double_words)a)[1], ((double_words)b)[1]};
+}
+
+INLINE vec lanes_f16(uvec x) {
+    return widen_f16(x & 0xFFFF);
+}
+
+INLINE uvec spread_bits(uvec x, int quad) {
+    uvec repeated = x >> quad / 2 * 8 & 0xFF;
+    repeated |= repeated << 8;
+    repeated |= repeated << 16;
+    return (uvec)((byte_vec)(repeated & 0x08040201u << quad % 2 * 4) != 0) & 0x10101010;
+}
+
+INLINE void store_bytes(int8_t *to, ivec a, ivec b) {
+    UNROLL
+    for (int lane = 0; lane < VEC_LANES; lane++) {
+        to[lane] = (int8_t)a[lane];
+        to[VEC_LANES + lane] = (int8_t)b[lane];
+    }
+}
+
+INLINE uvec in_order(uvec sum) {
+    return sum;
+}
+
+INLINE pairs even_bytes(uvec x) {
+    return (pairs)((signed_pairs)((pairs)x << 8) >> 8);
+}
+
+INLINE pairs odd_bytes(uvec x) {
+    return (pairs)((signed_pairs)x >> 8);
+}
+
+INLINE uvec dot_bytes(uvec w, uvec x) {
+    return (uvec)(even_bytes(w) * even_bytes(x) + odd_bytes(w) * odd_bytes(x));
+}
+
+INLINE uvec dot_add(uvec partial, uvec w, uvec x) {
+    return (uvec)((pairs)partial + (pairs)dot_bytes(w, x));
+}
+
+INLINE ivec dot_widen(uvec partial, uvec factors) {
+    return (((ivec)(partial << 16) >> 16) + ((ivec)partial >> 16)) * ((ivec)factors >> 16);
+}
+
+#endif

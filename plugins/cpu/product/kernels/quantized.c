@@ -1,0 +1,157 @@
+/* The kernels of every quantised type, each made from one body and the type's decoder. */
+#include "plugins/cpu/product/kernels/decoders.h"
+#include "support/numbers.h"
+
+#include <stddef.h>
+
+typedef void decoder(struct sink *sink, const char *block, int64_t stride);
+
+INLINE void pack(struct format format, decoder decode, struct packed *packed, const char *weights,
+                 int64_t row_stride, int count) {
+    struct sink sink = {.format = format, .packs = true, .packed = packed};
+    if (has_subscales(format))
+        decode(&sink, weights, row_stride);
+    else
+        for (; sink.index * SLICE < count; weights += format.block_bytes)
+            decode(&sink, weights, row_stride);
+}
+
+INLINE void multiply_tile(struct format format, int height, float *restrict sums,
+                          const struct packed *packed, const struct quantized_chunk *input,
+                          int count) {
+    uvec totals[TILE_TOKENS][2];
+    UNROLL
+    for (int token = 0; token < height; token++)
+        totals[token][0] = totals[token][1] = (uvec){0};
+    struct tile tile = {2, height, input, sums, totals};
+    int slice_count = has_subscales(format) ? SLICES : count / SLICE;
+#pragma GCC unroll 1
+    for (int index = 0; index < slice_count; index++) {
+        const struct slice *slices[2] = {&packed[0].slices[index], &packed[1].slices[index]};
+        tile_add_slice(format, &tile, slices, index);
+        if (format.has_offset && !has_subscales(format))
+            tile_add_offset(&tile, slices, index);
+    }
+    if (!has_subscales(format))
+        return;
+    /* In a loop of their own, the offsets find registers for the sums. */
+    if (format.has_offset) {
+#pragma GCC unroll 1
+        for (int index = 0; index < SLICES; index++) {
+            const struct slice *slices[2] = {&packed[0].slices[index], &packed[1].slices[index]};
+            tile_add_offset(&tile, slices, index);
+        }
+    }
+    tile_add_totals(&tile, (vec[2]){packed[0].scale, packed[1].scale});
+}
+
+INLINE void multiply_tiles(struct format format, float *sums, const struct packed *packed,
+                           const struct quantized_chunk *input, int tokens, int count) {
+    if (tokens == TILE_TOKENS) {
+        multiply_tile(format, TILE_TOKENS, sums, packed, input, count);
+        return;
+    }
+    for (; tokens >= 2; tokens -= 2, sums += 2 * PANEL_ROWS, input += 2)
+        multiply_tile(format, 2, sums, packed, input, count);
+    if (tokens == 1)
+        multiply_tile(format, 1, sums, packed, input, count);
+}
+
+INLINE int64_t stream(struct format format, decoder decode, const struct panel *panel) {
+    int64_t stride = panel->row_stride, row = 0;
+    for (; row + VEC_LANES <= panel->rows; row += VEC_LANES) {
+        const char *block = panel->weights + row * stride, *input = panel->input;
+        int64_t ahead = VEC_LANES * stride;
+        float sums[VEC_LANES] = {0};
+        for (int64_t left = panel->depth; left > 0; left -= CHUNK, input += panel->chunk_stride) {
+            uvec totals[1][2] = {0};
+            struct tile tile = {1, 1, (const struct quantized_chunk *)input, sums, totals};
+            struct sink sink = {.format = format, .tile = &tile};
+            int count = has_subscales(format) ? CHUNK : min_i64(left, CHUNK);
+            while (sink.index * SLICE < count) {
+                prefetch(block, ahead, VEC_LANES * format.block_bytes);
+                ahead += (VEC_LANES - 1) * format.block_bytes;
+                decode(&sink, block, stride);
+                block += format.block_bytes;
+            }
+        }
+        vec_store(panel->sums + row, vec_load(sums));
+    }
+    return row;
+}
+
+/* Writes as F32 one slice of each of the first `lanes` lanes, a block apart. */
+static void expand_slice(struct format format, const struct packed *packed, int index, float *to,
+                         int64_t lanes) {
+    const struct slice *slice = &packed->slices[index];
+    uvec quads[QUADS];
+    for (int quad = 0; quad < QUADS; quad++)
+        quads[quad] = (uvec)((byte_vec)slice->quads[quad] - (uint8_t)slice_zero(format));
+    for (int half = 0; half < 2; half++, to += PIECE_BYTES) {
+        int8_t values[VEC_LANES][PIECE_BYTES];
+        store_words((char *)values, PIECE_BYTES, quads + 4 * half);
+        uvec scale = slice->scales[half * PIECE_BYTES / format.span];
+        vec scales = has_subscales(format) ? subscale_floats(scale) * packed->scale : (vec)scale;
+        /* Adding -0 changes nothing, not even a zero's sign. */
+        vec offsets = format.has_offset ? slice->offset : vec_set(-0.0f);
+        for (int64_t lane = 0; lane < lanes; lane++) {
+            UNROLL
+            for (int i = 0; i < PIECE_BYTES; i += VEC_LANES)
+                vec_store(to + lane * format.block_values + i,
+                          vec_fma(vec_load_i8(&values[lane][i]), vec_set(scales[lane]),
+                                  vec_set(offsets[lane])));
+        }
+    }
+}
+
+/* Packs consecutive blocks of one row as if each were a row. */
+static void decode_row(struct format format, const struct weight_kernels *kernels, float *to,
+                       const char *from, int64_t count) {
+    for (int64_t left = count / format.block_values; left > 0; left -= VEC_LANES) {
+        int64_t lanes = min_i64(left, VEC_LANES);
+        struct packed packed;
+        if (lanes == VEC_LANES)
+            kernels->pack(&packed, from, format.block_bytes, format.block_values);
+        else
+            pack_edge(kernels, &packed, from, format.block_bytes, lanes, format.block_values);
+        for (int index = 0; index * SLICE < format.block_values; index++)
+            expand_slice(format, &packed, index, to + index * SLICE, lanes);
+        from += lanes * format.block_bytes;
+        to += lanes * format.block_values;
+    }
+}
+
+#define DEFINE_KERNELS(name, decoder, ...)                                                         \
+    static void decode_##name(const struct weight_kernels *kernels, float *to, const char *from,   \
+                              int64_t count) {                                                     \
+        decode_row((struct format){__VA_ARGS__}, kernels, to, from, count);                        \
+    }                                                                                              \
+    static void pack_##name(void *packed, const char *weights, int64_t row_stride, int count) {    \
+        pack((struct format){__VA_ARGS__}, decoder, packed, weights, row_stride, count);           \
+    }                                                                                              \
+    static void tile_##name(float *sums, const void *packed, const void *input, int tokens,        \
+                            int count) {                                                           \
+        multiply_tiles((struct format){__VA_ARGS__}, sums, packed, input, tokens, count);          \
+    }                                                                                              \
+    static int64_t stream_##name(const struct panel *panel) {                                      \
+        return stream((struct format){__VA_ARGS__}, decoder, panel);                               \
+    }
+QUANTIZED_TYPES(DEFINE_KERNELS)
+
+#define KERNELS_ROW(name, decoder, values, bytes, ...)                                             \
+    [TARE_TYPE_##name] = {.form = (values) == CHUNK ? INPUT_CHUNK_SCALED : INPUT_SLICE_SCALED,     \
+                          .block_values = (values),                                                \
+                          .block_bytes = (bytes),                                                  \
+                          .lanes = VEC_LANES,                                                      \
+                          .packed_bytes = sizeof(struct packed),                                   \
+                          .tile_tokens = TILE_TOKENS,                                              \
+                          .stream_tokens = 1,                                                      \
+                          .decode = decode_##name,                                                 \
+                          .pack = pack_##name,                                                     \
+                          .tile = tile_##name,                                                     \
+                          .stream = stream_##name},
+
+const struct weight_kernels *ISA_NAME(quantized_kernels)(tare_type type) {
+    static const struct weight_kernels table[] = {QUANTIZED_TYPES(KERNELS_ROW)};
+    return (size_t)type < COUNT_OF(table) && table[type].pack ? &table[type] : NULL;
+}

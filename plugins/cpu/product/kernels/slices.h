@@ -1,0 +1,196 @@
+/* Quantised weights once unpacked, and their product with quantised inputs.
+ *
+ * Every type unpacks to the same thing: slices of 32 bytes a row, with scales and an offset. A
+ * decoder hands its slices to a sink, which either stores them for many tokens or multiplies them
+ * at once by a few. Both ways do the same arithmetic in the same order, so a token's result does
+ * not depend on the tokens beside it. */
+#ifndef TARE_CPU_PRODUCT_SLICES_H
+#define TARE_CPU_PRODUCT_SLICES_H
+
+#include "plugins/cpu/product/kernels/lanes.h"
+#include "plugins/cpu/product/weights.h"
+
+/* A weight is scale * (q - centre) + offset. In a block of a whole chunk, its scale is the block's
+ * times an integer sub-scale. All of this is constant wherever it is used. */
+struct format {
+    int block_values; /* SLICE or CHUNK */
+    int block_bytes;
+    int bits;   /* of q, which is signed if they are 8 */
+    int centre; /* 0, or 2 to the power bits - 1 */
+    int span;   /* the values that share a scale: SLICE, or half of it for a centred chunk */
+    bool has_offset;
+};
+
+enum { QUADS = SLICE / 4 };
+
+struct slice {
+    uvec quads[QUADS];
+    uvec scales[2]; /* for each span: a sub-scale, or the bits of a float */
+    vec offset;
+};
+
+/* One chunk of VEC_LANES rows. */
+struct packed {
+    struct slice slices[SLICES];
+    vec scale; /* of a block that is a whole chunk */
+};
+
+/* Two vectors of rows by this many tokens leave registers for the operands. */
+enum { TILE_TOKENS = VEC_REGISTERS == 32 ? 6 : 4 };
+
+/* Sums for `width` vectors of rows by `height` tokens; both are constants. */
+struct tile {
+    int width;
+    int height;
+    const struct quantized_chunk *input; /* one for each token */
+    float *sums;                         /* [height][PANEL_ROWS] */
+    uvec (*totals)[2];                   /* [height], within a block that is a whole chunk */
+};
+
+INLINE bool has_subscales(struct format format) {
+    return format.block_values == CHUNK;
+}
+
+/* The byte that stands for zero in a slice. */
+INLINE int slice_zero(struct format format) {
+    return format.centre ? zero_point(format.span) : format.bits == 8 ? BYTE_ZERO : 0;
+}
+
+/* The quads that a partial sum can take without overflow. */
+INLINE int run_length(struct format format) {
+#ifdef DOT_IN_PAIRS
+    if (!format.centre && format.bits > 4)
+        return format.bits == 8 ? QUADS : 4;
+#endif
+    return format.span / 4;
+}
+
+/* 8-bit weights fill a pair at once, so theirs is a partial sum of 32 bits on every set. */
+INLINE uvec quad_add(struct format format, uvec partial, uvec w, uvec x) {
+#ifdef DOT_IN_PAIRS
+    return in_order(format.bits == 8 ? partial + (uvec)partial_integers(dot_bytes(w, x))
+                                     : dot_add(partial, w, x));
+#else
+    (void)format;
+    return dot_add(partial, w, x);
+#endif
+}
+
+INLINE void sum_add(const struct tile *tile, int token, int vector, vec a, vec b) {
+    float *sum = tile->sums + token * PANEL_ROWS + vector * VEC_LANES;
+    vec_store(sum, vec_fma(a, b, vec_load(sum)));
+}
+
+/* Sums one run of quads, which starts at `first`, of slice `index`. */
+INLINE void run_dots(struct format format, const struct tile *tile,
+                     const struct slice *const slices[2], int index, int first,
+                     uvec partials[TILE_TOKENS][2]) {
+    UNROLL
+    for (int quad = first; quad < first + run_length(format); quad++) {
+        UNROLL
+        for (int token = 0; token < tile->height; token++) {
+            const struct quantized_chunk *input = &tile->input[token];
+            uvec start =
+                slice_zero(format) ? words_set(input->starts[first / 4][index]) : (uvec){0};
+            uvec x = words_broadcast(input->values + index * SLICE + quad * 4);
+            UNROLL
+            for (int vector = 0; vector < tile->width; vector++)
+                partials[token][vector] =
+                    quad_add(format, quad == first ? start : partials[token][vector],
+                             slices[vector]->quads[quad], x);
+        }
+    }
+}
+
+/* Adds slice `index` of the chunk, without its offset; `slices` has it for each vector. */
+INLINE void tile_add_slice(struct format format, const struct tile *tile,
+                           const struct slice *const slices[2], int index) {
+    UNROLL
+    for (int first = 0; first < QUADS; first += run_length(format)) {
+        uvec partials[TILE_TOKENS][2];
+        run_dots(format, tile, slices, index, first, partials);
+        UNROLL
+        for (int token = 0; token < tile->height; token++) {
+            UNROLL
+            for (int vector = 0; vector < tile->width; vector++) {
+                uvec partial = partials[token][vector];
+                uvec scale = slices[vector]->scales[first * 4 / format.span];
+                if (has_subscales(format)) {
+                    uvec *total = &tile->totals[token][vector];
+                    *total = total_add(*total, partial, scale);
+                } else {
+                    ivec dot = format.bits == 8 ? (ivec)partial : partial_integers(partial);
+                    sum_add(tile, token, vector, vec_from_integers(dot),
+                            (vec)scale * tile->input[token].scales[index]);
+                }
+            }
+        }
+    }
+}
+
+INLINE void tile_add_offset(const struct tile *tile, const struct slice *const slices[2],
+                            int index) {
+    UNROLL
+    for (int token = 0; token < tile->height; token++) {
+        UNROLL
+        for (int vector = 0; vector < tile->width; vector++)
+            sum_add(tile, token, vector, slices[vector]->offset,
+                    vec_set(tile->input[token].sums[index]));
+    }
+}
+
+/* Ends a block that is a whole chunk. */
+INLINE void tile_add_totals(const struct tile *tile, const vec scales[2]) {
+    UNROLL
+    for (int token = 0; token < tile->height; token++) {
+        UNROLL
+        for (int vector = 0; vector < tile->width; vector++)
+            sum_add(tile, token, vector, total_floats(tile->totals[token][vector]),
+                    scales[vector] * tile->input[token].scales[0]);
+    }
+}
+
+/* Takes one block of VEC_LANES rows from a decoder. */
+struct sink {
+    struct format format;
+    bool packs; /* a constant, which says which of the next two is there */
+    struct packed *packed;
+    const struct tile *tile; /* one vector wide */
+    int index;               /* of the next slice within the chunk */
+};
+
+/* The slice's quads are q, and its scales are as `struct slice` says. */
+INLINE void emit_slice(struct sink *sink, struct slice *slice) {
+    struct format format = sink->format;
+    uint8_t shift = slice_zero(format) - format.centre;
+    UNROLL
+    for (int quad = 0; quad < QUADS; quad++)
+        slice->quads[quad] = (uvec)((byte_vec)slice->quads[quad] + shift);
+    if (sink->packs) {
+        struct slice *to = &sink->packed->slices[sink->index];
+        UNROLL
+        for (int quad = 0; quad < QUADS; quad++)
+            to->quads[quad] = slice->quads[quad];
+        to->scales[0] = slice->scales[0];
+        if (format.span < SLICE)
+            to->scales[1] = slice->scales[1];
+        if (format.has_offset)
+            to->offset = slice->offset;
+    } else {
+        const struct slice *slices[2] = {slice};
+        tile_add_slice(format, sink->tile, slices, sink->index);
+        if (format.has_offset)
+            tile_add_offset(sink->tile, slices, sink->index);
+    }
+    sink->index++;
+}
+
+/* Follows the slices of a block that is a whole chunk. */
+INLINE void emit_scale(struct sink *sink, vec scale) {
+    if (sink->packs)
+        sink->packed->scale = scale;
+    else
+        tile_add_totals(sink->tile, (vec[2]){scale});
+}
+
+#endif

@@ -1,0 +1,246 @@
+/* Cuts a stage's results into units, a strip of columns by a part of the tokens, and runs each
+ * result's steps on a unit while its sums are in the cache. */
+#include "plugins/cpu/product/stage.h"
+#include "plugins/cpu/rows.h"
+#include "support/numbers.h"
+
+#include <string.h>
+
+enum {
+    UNITS_PER_WORKER = 8,
+    MIN_PART_TOKENS = 48, /* below this, unpacking the weights once more costs over 5% */
+    PART_MULTIPLE = 12,   /* of every kernel's tile */
+    MIN_TASK_PRODUCTS = 1 << 15
+};
+
+/* A result at the sizes of this run. */
+struct bound_result {
+    const struct result *result;
+    struct tensor tensor;
+    struct tensor operands[MAX_STEPS];
+    int64_t strips;
+};
+
+struct multiplication {
+    const struct pass *pass;
+    int stage;
+    bool is_last;
+    bool prepares_next; /* units then go into the next stage's input, a chunk at a time */
+    struct bound_result results[MAX_RESULTS];
+    int64_t depth;
+    int64_t strip_columns;
+    int64_t strips; /* of all results */
+    int64_t part_tokens;
+    int64_t parts; /* of one segment */
+    int64_t units;
+    int64_t min_task_units;
+};
+
+/* Up to PANEL_ROWS columns of one result, for some tokens of the pass. */
+struct block {
+    const struct bound_result *bound;
+    int64_t column;
+    int64_t columns;
+    int64_t token;
+    int64_t tokens;
+    char *scratch;
+};
+
+static float *block_sums(const struct multiplication *work, const struct block *block, int slot) {
+    return (float *)(block->scratch + work->pass->workspace->sums[slot]);
+}
+
+static float *block_strip(const struct multiplication *work, const struct block *block) {
+    return (float *)(block->scratch + work->pass->workspace->strip);
+}
+
+/* Where the block's token number `i` goes. */
+static float *destination(const struct multiplication *work, const struct block *block, int64_t i) {
+    const struct tensor *tensor = &block->bound->tensor;
+    if (work->is_last)
+        return (float *)tensor_row(tensor, work->pass->first_token + block->token + i) +
+               block->column;
+    if (work->prepares_next)
+        return block_strip(work, block) + i * CHUNK + block->column % CHUNK;
+    return pass_intermediate(work->pass) + (block->token + i) * tensor->shape[3] + block->column;
+}
+
+static void run_product(const struct multiplication *work, const struct block *block,
+                        const struct tensor *weight, float *sums) {
+    const struct pass *pass = work->pass;
+    int64_t matrix = pass->fusion->stages[work->stage].is_batched
+                         ? (pass->first_token + block->token) / block->bound->tensor.shape[2]
+                         : 0;
+    struct panel panel = {.weights = tensor_row(weight, matrix * weight->shape[2] + block->column),
+                          .row_stride = weight->strides[2],
+                          .rows = block->columns,
+                          .depth = work->depth,
+                          .input = pass_prepared(pass, work->stage, 0, block->token),
+                          .chunk_stride = pass_chunk_stride(pass, work->stage),
+                          .tokens = block->tokens,
+                          .all_tokens = pass->segment_tokens};
+    panel.sums = sums;
+    panel_multiply(weight_kernels(pass->job->cpu->isa, weight->type), &panel, block->scratch);
+}
+
+/* Runs a step on the block's token number `i`. */
+static void run_row_step(const struct multiplication *work, const struct block *block, int index,
+                         int64_t i, float *to) {
+    const struct step *step = &block->bound->result->steps[index];
+    enum isa isa = work->pass->job->cpu->isa;
+    const float *sums = block_sums(work, block, step->slot) + i * PANEL_ROWS;
+    if (step->op == TARE_OP_MATMUL) {
+        memcpy(to, sums, block->columns * sizeof *to);
+    } else if (op_is_unary(step->op)) {
+        ISA_SELECT(isa, row_unary)(step->op, to, sums, block->columns);
+    } else {
+        const float *other = block_sums(work, block, 1) + i * PANEL_ROWS;
+        int other_step = 1;
+        if (step->operand) {
+            const struct tensor *operand = &block->bound->operands[index];
+            other_step = operand->strides[3] != 0;
+            other = (const float *)tensor_row(operand, work->pass->first_token + block->token + i) +
+                    block->column * other_step;
+        }
+        row_binary_function *binary = ISA_SELECT(isa, row_binary);
+        if (step->sums_first)
+            binary(step->op, to, sums, 1, other, other_step, block->columns);
+        else
+            binary(step->op, to, other, other_step, sums, 1, block->columns);
+    }
+}
+
+static void run_block(const struct multiplication *work, const struct block *block) {
+    const struct result *result = block->bound->result;
+    for (int index = 0; index < result->step_count; index++) {
+        const struct step *step = &result->steps[index];
+        float *sums = block_sums(work, block, step->slot);
+        bool is_product = step->op == TARE_OP_MATMUL, is_final = index + 1 == result->step_count;
+        if (is_product)
+            run_product(work, block, &block->bound->operands[index], sums);
+        for (int64_t i = 0; (is_final || !is_product) && i < block->tokens; i++)
+            run_row_step(work, block, index, i,
+                         is_final ? destination(work, block, i) : sums + i * PANEL_ROWS);
+    }
+}
+
+static void run_unit(const struct multiplication *work, int64_t unit, char *scratch) {
+    const struct pass *pass = work->pass;
+    int64_t part = unit % work->parts, strip = unit / work->parts % work->strips;
+    int64_t segment = unit / work->parts / work->strips;
+    struct block block = {
+        .bound = work->results,
+        .token = segment * pass->segment_tokens + part * work->part_tokens,
+        .tokens = min_i64(work->part_tokens, pass->segment_tokens - part * work->part_tokens)};
+    block.scratch = scratch;
+    for (; strip >= block.bound->strips; block.bound++)
+        strip -= block.bound->strips;
+    int64_t first = strip * work->strip_columns;
+    int64_t end = min_i64(first + work->strip_columns, block.bound->tensor.shape[3]);
+    for (block.column = first; block.column < end; block.column += PANEL_ROWS) {
+        if (job_cancelled(pass->job))
+            return;
+        block.columns = min_i64(end - block.column, PANEL_ROWS);
+        run_block(work, &block);
+    }
+    if (!work->prepares_next)
+        return;
+    int next = work->stage + 1;
+    prepare_input_function *prepare = ISA_SELECT(pass->job->cpu->isa, prepare_input);
+    for (int64_t i = 0; i < block.tokens; i++)
+        prepare(pass->fusion->stages[next].form, pass_prepared(pass, next, strip, block.token + i),
+                0, block_strip(work, &block) + i * CHUNK, end - first);
+}
+
+/* Tasks come in rounds of one for each worker, and a round takes a third of what is left. Long
+ * tasks keep a worker's prefetches useful, and short ones at the end even out unequal cores.
+ * Returns the size of the tasks in the round that starts at unit `first`. */
+static int64_t task_units(const struct multiplication *work, int64_t first) {
+    int64_t workers = work->pass->job->cpu->host->worker_count;
+    return max_i64((work->units - first) / (3 * workers), work->min_task_units);
+}
+
+static void run_task(void *context, uint32_t task, uint32_t worker) {
+    const struct multiplication *work = context;
+    uint32_t workers = work->pass->job->cpu->host->worker_count;
+    int64_t first = 0;
+    for (uint32_t round = 0; round < task / workers; round++)
+        first += workers * task_units(work, first);
+    int64_t size = task_units(work, first);
+    first += task % workers * size;
+    for (int64_t unit = first; unit < min_i64(first + size, work->units); unit++)
+        run_unit(work, unit, pass_scratch(work->pass, worker));
+}
+
+static uint32_t task_count(const struct multiplication *work) {
+    uint32_t workers = work->pass->job->cpu->host->worker_count, count = 0;
+    for (int64_t first = 0; first < work->units;) {
+        int64_t size = task_units(work, first);
+        count += min_i64(workers, divide_up(work->units - first, size));
+        first += workers * size;
+    }
+    return count;
+}
+
+static void cut_strips(struct multiplication *work, int64_t columns) {
+    work->strip_columns = columns;
+    work->strips = 0;
+    for (int i = 0; i < work->pass->fusion->stages[work->stage].result_count; i++) {
+        work->results[i].strips = divide_up(work->results[i].tensor.shape[3], columns);
+        work->strips += work->results[i].strips;
+    }
+    work->units = work->pass->segments * work->strips * work->parts;
+}
+
+/* Makes units as large as they can be while every worker still gets several. */
+static void cut_units(struct multiplication *work) {
+    const struct pass *pass = work->pass;
+    int64_t workers = pass->job->cpu->host->worker_count, tokens = pass->segment_tokens;
+    int64_t wanted = workers > 1 ? UNITS_PER_WORKER * workers : 1;
+    work->parts = 1;
+    cut_strips(work, work->prepares_next ? CHUNK : PANEL_ROWS);
+    if (work->units == 0)
+        return;
+    int64_t parts = min_i64(divide_up(wanted, work->units), divide_up(tokens, MIN_PART_TOKENS));
+    work->part_tokens =
+        min_i64(round_up(divide_up(tokens, parts), PART_MULTIPLE), pass->workspace->part_tokens);
+    work->parts = divide_up(tokens, work->part_tokens);
+    bool narrows = !work->prepares_next && work->units * work->parts < wanted;
+    cut_strips(work, narrows ? PANEL_ROWS / 2 : work->strip_columns);
+    int64_t products = work->strip_columns * min_i64(tokens, work->part_tokens) * work->depth;
+    work->min_task_units = divide_up(MIN_TASK_PRODUCTS, max_i64(products, 1));
+}
+
+/* Gives an operand the result's shape, by strides of 0. */
+static void broadcast(struct tensor *operand, const struct tensor *result) {
+    for (int axis = 0; axis < TARE_MAX_RANK; axis++) {
+        if (operand->shape[axis] == 1)
+            operand->strides[axis] = 0;
+        operand->shape[axis] = result->shape[axis];
+    }
+}
+
+static void bind_result(struct bound_result *bound, const struct job *job,
+                        const struct result *result) {
+    bound->result = result;
+    bound->tensor = job_tensor(job, result->operand);
+    for (int i = 0; i < result->step_count; i++) {
+        bound->operands[i] = job_tensor(job, result->steps[i].operand);
+        if (result->steps[i].op != TARE_OP_MATMUL)
+            broadcast(&bound->operands[i], &bound->tensor);
+    }
+}
+
+void stage_multiply(const struct pass *pass, int index) {
+    const struct stage *stage = &pass->fusion->stages[index];
+    struct multiplication work;
+    work.pass = pass;
+    work.stage = index;
+    work.is_last = index + 1 == pass->fusion->stage_count;
+    work.prepares_next = !work.is_last && !pass_intermediate(pass);
+    work.depth = job_tensor(pass->job, stage->input).shape[3];
+    for (int i = 0; i < stage->result_count; i++)
+        bind_result(&work.results[i], pass->job, &stage->results[i]);
+    cut_units(&work);
+    job_parallel(pass->job, run_task, &work, task_count(&work));
+}

@@ -1,0 +1,113 @@
+/* What each instruction set can do with each type of weight.
+ *
+ * Here a row is a row of weights, which yields one column of the result, and a token is a row of
+ * the input. Kernels put one row in each lane of a vector and broadcast the input, so they need no
+ * shuffle and no sum across lanes, and every scale of the weights is a plain vector.
+ *
+ * Inputs are prepared once, in the form that the weights call for, and cut into chunks of CHUNK
+ * values. The same chunk of consecutive tokens is consecutive in memory, so a kernel that holds one
+ * chunk of weights reads its tokens as one stream, at constant offsets. */
+#ifndef TARE_CPU_PRODUCT_WEIGHTS_H
+#define TARE_CPU_PRODUCT_WEIGHTS_H
+
+#include "plugins/cpu/isa.h"
+
+#include <stdbool.h>
+
+enum {
+    CHUNK = 256,
+    SLICE = 32, /* the values that one scale of a small block covers */
+    SLICES = CHUNK / SLICE,
+    MAX_LANES = 16,
+    /* The rows that a worker takes at once. One chunk of them, unpacked, fits the first-level cache
+     * beside the tokens that pass by. */
+    PANEL_ROWS = 64,
+    PACK_STEP = 8 /* `pack` takes a multiple of this many values */
+};
+
+enum input_form {
+    INPUT_FLOATS,
+    /* 8 bits, with a scale for each slice: for weights that have a float scale there anyway. */
+    INPUT_SLICE_SCALED,
+    /* 8 bits, with a scale for each chunk: weights with integer sub-scales then stay in integers
+     * for the whole chunk. */
+    INPUT_CHUNK_SCALED
+};
+
+struct quantized_chunk {
+    int8_t values[CHUNK]; /* from -127 to 127 */
+    float scales[SLICES]; /* NaN if a value that shares it was not finite */
+    float sums[SLICES];   /* of the scaled values, for weights that have an offset */
+    /* What a dot product over each half of a slice, or in [0] over all of it, starts from, so that
+     * the weights' zero point cancels at no cost. */
+    uint32_t starts[2][SLICES];
+};
+
+static inline int64_t chunk_bytes(enum input_form form) {
+    return form == INPUT_FLOATS ? CHUNK * sizeof(float) : sizeof(struct quantized_chunk);
+}
+
+/* Prepares `count` values of one token, as chunks that lie `chunk_stride` bytes apart. */
+typedef void prepare_input_function(enum input_form form, char *to, int64_t chunk_stride,
+                                    const float *from, int64_t count);
+ISA_DECLARE(prepare_input_function, prepare_input);
+
+/* Up to PANEL_ROWS rows times some tokens. */
+struct panel {
+    const char *weights;
+    int64_t row_stride; /* in bytes */
+    int64_t rows;
+    int64_t depth;
+    const char *input; /* the first chunk of the first token */
+    int64_t chunk_stride;
+    int64_t tokens;
+    /* Of the whole pass. This chooses the kernel, so that splitting the work changes no result. */
+    int64_t all_tokens;
+    float *sums; /* [tokens][PANEL_ROWS] */
+};
+
+struct weight_kernels {
+    enum input_form form;
+    int block_values;
+    int block_bytes;
+    int lanes;
+    int packed_bytes; /* what `pack` writes */
+    int tile_tokens;
+    int stream_tokens;
+    void (*decode)(const struct weight_kernels *kernels, float *to, const char *from,
+                   int64_t count);
+    /* Unpacks `count` values, at most a chunk, from each of `lanes` rows. */
+    void (*pack)(void *packed, const char *weights, int64_t row_stride, int count);
+    /* Adds the products of two consecutive packs and up to `tile_tokens` tokens to their sums. */
+    void (*tile)(float *sums, const void *packed, const void *input, int tokens, int count);
+    /* For up to `stream_tokens` tokens: sets sums straight from the file's layout. Returns how many
+     * of the first rows it did. */
+    int64_t (*stream)(const struct panel *panel);
+};
+
+/* Both return null for a type that is not theirs. */
+typedef const struct weight_kernels *weight_kernels_function(tare_type type);
+ISA_DECLARE(weight_kernels_function, float_kernels);
+ISA_DECLARE(weight_kernels_function, quantized_kernels);
+
+/* `type` is a weight type. */
+const struct weight_kernels *weight_kernels(enum isa isa, tare_type type);
+
+/* Packs fewer rows than there are lanes, or any count of values, through a copy padded with zeros.
+ */
+void pack_edge(const struct weight_kernels *kernels, void *packed, const char *weights,
+               int64_t row_stride, int64_t rows, int count);
+
+/* The scratch that panel_multiply needs, aligned to a cache line. */
+int64_t panel_scratch_bytes(const struct weight_kernels *kernels);
+/* Sets the panel's sums. Those of the rows that it lacks are left undefined. */
+void panel_multiply(const struct weight_kernels *kernels, const struct panel *panel, char *scratch);
+
+/* Asks for the cache lines that begin in a range. It reads nothing, so any range will do. */
+static inline void prefetch(const char *base, int64_t offset, int64_t bytes) {
+    for (int64_t i = 0; i < bytes; i += 64)
+        /* NOLINTNEXTLINE(performance-no-int-to-ptr): a pointer may not leave its object */
+        __builtin_prefetch((const void *)((uintptr_t)base + offset + i), 0, 3);
+}
+
+#endif
