@@ -11,7 +11,7 @@
 #include <string.h>
 
 enum {
-    MAX_WORK = 420000000,  /* about a second */
+    MAX_WORK = 560000000,  /* about a second */
     WINDOW_SECTIONS = 256, /* long problems are finished from their start, this much at a time */
     FAILURES_PER_DESCENT = 100,
     DESCENTS_PER_ROUND = 10,
