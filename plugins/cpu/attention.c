@@ -5,6 +5,7 @@
 #include "support/numbers.h"
 
 #include <math.h>
+#include <stddef.h>
 
 enum {
     /* With fewer tasks than this, the slots are split among several, whose outputs are joined. */
@@ -40,9 +41,7 @@ static int64_t most_splits(int64_t query_count) {
 static struct scratch plan_scratch(const struct cpu *cpu, const tare_node *node) {
     const int64_t *shape = node->inputs[0]->shape;
     int64_t width = round_up(shape[2], KEY_BLOCK), query_count = shape[0] * shape[1];
-    const tare_operand *keys = node->inputs[1];
-    int64_t key_heads = keys->symbols[1] == TARE_FIXED ? keys->shape[1] : 1;
-    int64_t rows = min_i64(query_count / key_heads, MAX_TASK_ROWS);
+    int64_t rows = min_i64(query_count / node->inputs[1]->shape[1], MAX_TASK_ROWS);
     int64_t split_rows = min_i64(query_count * MAX_SPLITS, MAX_SPLIT_ROWS);
     struct scratch scratch = {0};
     scratch.outputs = scratch.queries + rows * width;
@@ -118,11 +117,11 @@ static tare_status cover_spans(const struct attention *attention, struct span *c
     tare_status status = TARE_OK;
     *cover = (struct span){all.end, 0};
     for (int64_t token = 0; token < attention->queries.shape[1]; token++) {
-        struct span span = token_span(attention, token, (struct span){INT64_MIN, INT64_MAX});
-        if (attention->spans.data &&
-            (span.first < 0 || span.first > span.end || span.end > all.end))
+        const int32_t *given =
+            attention->spans.data ? tensor_at(&attention->spans, 0, 0, token) : NULL;
+        if (given && (min_i64(given[0], given[1]) < 0 || max_i64(given[0], given[1]) > all.end))
             status = TARE_ERROR_BOUNDS;
-        span = token_span(attention, token, all);
+        struct span span = token_span(attention, token, all);
         if (span.first < span.end)
             *cover =
                 (struct span){min_i64(cover->first, span.first), max_i64(cover->end, span.end)};
@@ -159,7 +158,7 @@ static tare_status run(const struct job *job) {
     struct attention *attention = &shares.attention;
     int64_t query_count = tensor_row_count(&attention->queries), width = attention->keys.width;
     tare_status status = cover_spans(attention, &shares.slots);
-    if (query_count == 0 || width == 0)
+    if (query_count == 0)
         return status;
     attention->group = attention->queries.shape[2] / attention->keys.heads;
     attention->padded_width = round_up(width, KEY_BLOCK);

@@ -34,10 +34,6 @@ static uint32_t layout_for(const tare_operand *state, const tare_node *const *us
 
 void cache_layout(const tare_operand *state, const tare_node *const *uses, uint32_t use_count,
                   tare_layout *layout) {
-    /* The largest size of a symbol differs from schedule to schedule. */
-    for (uint32_t axis = 0; axis < state->rank; axis++)
-        if (state->symbols[axis] != TARE_FIXED)
-            return;
     layout->id = layout_for(state, uses, use_count);
     if (layout->id != LAYOUT_PUBLIC)
         layout->bytes = state->shape[1] * private_head_bytes(state, layout->id);
