@@ -77,14 +77,22 @@ static tare_status decode(struct input *input, tare_error *error) {
     return TARE_OK;
 }
 
-/* Returns whether there was any CRLF. */
+/* Turns CRLF into LF, and so a lone CR in a text that has no LF. Returns whether it found any. */
 static bool unify_line_ends(struct input *input) {
-    size_t kept = 0, bytes = input->bytes;
-    for (size_t i = 0; i < bytes; i++)
-        if (input->text[i] != '\r' || i + 1 == bytes || input->text[i + 1] != '\n')
-            input->text[kept++] = input->text[i];
+    char *text = input->text;
+    bool has_line_feed = memchr(text, '\n', input->bytes), found = false;
+    size_t kept = 0;
+    for (size_t i = 0; i < input->bytes; i++) {
+        bool is_pair = i + 1 < input->bytes && text[i + 1] == '\n';
+        if (text[i] == '\r' && (is_pair || !has_line_feed)) {
+            found = true;
+            i += is_pair;
+            text[i] = '\n';
+        }
+        text[kept++] = text[i];
+    }
     input->bytes = kept;
-    return kept < bytes;
+    return found;
 }
 
 static tare_status check_characters(const struct input *input, bool allow_zero, tare_error *error) {
@@ -122,7 +130,7 @@ static tare_status read_text(const struct arguments *arguments, const char *name
     if (status == TARE_OK)
         status = check_characters(input, arguments->exact, error);
     if (status == TARE_OK && !arguments->exact && unify_line_ends(input))
-        console_say("read the CRLF line ends of %s as LF; --exact keeps them", name);
+        console_say("read the line ends of %s as LF; --exact keeps their CR", name);
     return status;
 }
 

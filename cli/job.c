@@ -107,10 +107,24 @@ tare_status job_plan(struct job *job, uint32_t context, uint32_t logit_rows, tar
     return TARE_OK;
 }
 
+/* Tokenising a text that no context could hold would only take time and memory. */
+static bool is_hopeless(const struct job *job) {
+    enum { MAX_SHRINKAGE = 4 }; /* of a text's bytes, by normalisation */
+    const tare_model_info *info = tare_model_describe(job->model);
+    uint64_t context = max_u64(info->context_tokens, info->trained_context_tokens);
+    uint64_t token_bytes = tare_tokenizer_describe(job->tokenizer)->max_token_bytes;
+    return job->input.bytes > max_u64(INCLUDED_TEXT_BYTES, MAX_SHRINKAGE * token_bytes * context);
+}
+
 tare_status job_encode(struct job *job, uint32_t flags, tare_error *error) {
     if (!job->tokenizer)
         return fail(error, TARE_ERROR_UNSUPPORTED, "%s has no tokenizer, so it cannot read text",
                     job->arguments.model);
+    if (job->model && is_hopeless(job))
+        return fail(error, TARE_ERROR_CONTEXT,
+                    "the text of %s is far longer than the context of %" PRIu32 " tokens",
+                    size_text(job->input.bytes).text,
+                    tare_model_describe(job->model)->context_tokens);
     if (!job->arguments.literal)
         flags |= TARE_ENCODE_PARSE_CONTROL;
     return tare_tokenizer_encode(job->tokenizer, job->input.text, job->input.bytes, flags,

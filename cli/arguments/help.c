@@ -11,10 +11,13 @@ static const char MODEL_HELP[] =
     "MODEL is a GGUF file, a Hugging Face folder, or hf:OWNER/NAME[/FILE], which is downloaded "
     "once into the Hugging Face cache.";
 
-/* Prints from column `indent`, where the cursor is, and breaks lines between words. */
+/* Prints from column `indent`, where the cursor is, and breaks lines between words. "(default:"
+ * stays with the word after it. */
 static void print_wrapped(const char *text, int indent) {
     for (int column = indent; *text; text += strspn(text, " ")) {
         int length = (int)strcspn(text, " ");
+        if (text[0] == '(' && text[length])
+            length += 1 + (int)strcspn(text + length + 1, " ");
         if (column + 1 + length > PAGE_COLUMNS)
             column = printf("\n%*s", indent, "") - 1;
         column += printf("%s%.*s", column > indent ? " " : "", length, text);
@@ -83,7 +86,7 @@ static void print_overview(void) {
     puts("\nExit status:\n"
          "  0  done          1  bad file or failed run    2  bad usage\n"
          "  3  over budget   4  the prompt is longer than the context\n\n"
-         "'tare COMMAND --help' lists a command's options; 'tare --version' prints the version.");
+         "See also 'tare COMMAND --help' and 'tare --version'.");
 }
 
 void help_print(const struct command *command) {

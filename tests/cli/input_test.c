@@ -54,6 +54,7 @@ Test(input, marks_and_line_ends_change_nothing) {
     check_reads_clean(SAVED("\xFF\xFE\xE9\0\r\0\n\0\x3D\xD8\0\xDE \0a\0\r\0\n\0"));
     check_reads_clean(SAVED("\xFE\xFF\0\xE9\0\n\xD8\x3D\xDE\0\0 \0a\0\n"));
     check_reads_clean(SAVED("\xFF\xFE\0\0\xE9\0\0\0\n\0\0\0\0\xF6\1\0 \0\0\0a\0\0\0\n\0\0\0"));
+    check_reads_clean(SAVED("é\r😀 a\r"));
     check_reads_clean(SAVED("é\r\n😀 a\r\n"));
     cr_expect(strstr(TARE("tokenize", MODEL, "-f", "text").messages, "--exact"));
 }

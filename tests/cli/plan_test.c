@@ -84,6 +84,7 @@ Test(plan, a_very_long_text_is_counted) {
     const json_t *with = TARE_JSON("plan", MODEL, "-f", file_write("text", text, sizeof text));
     cr_expect_gt(host_bytes(with, "overhead"),
                  host_bytes(TARE_JSON("plan", MODEL), "overhead") + (int64_t)sizeof text);
+    check_failure(TARE("run", MODEL, "-f", "text"), 4, "text of 1.0 MiB is far longer");
 }
 
 Test(plan, the_page_is_whole_and_names_stay_text) {
