@@ -78,9 +78,6 @@ static tare_tensor multiply_and_bias(struct network *n, enum part part, tare_ten
 }
 
 tare_tensor block_linear(struct network *n, enum part part, tare_tensor x, tare_dim outputs) {
-    /* Once the graph has failed, x has no shape to hold the weight against. */
-    if (!x)
-        return 0;
     tare_tensor matrix = weights_matrix(n, part, outputs, tare_graph_dim(n->graph, x, -1));
     return multiply_and_bias(n, part, x, matrix);
 }

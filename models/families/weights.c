@@ -68,6 +68,9 @@ static tare_tensor add_tensor(struct network *network, const char *name, uint32_
                               const tare_dim *shape) {
     struct settings *source = &network->source;
     const struct checkpoint_tensor *tensor = NULL;
+    /* A shape taken from a graph that has failed means nothing. */
+    if (!source->status)
+        source->status = tare_graph_status(network->graph, source->error);
     if (!source->status)
         source->status = checkpoint_use_tensor(source->checkpoint, name, &tensor, source->error);
     if (source->status)

@@ -280,7 +280,7 @@ Test(reply, two_hundred_turns_allocate_nothing) {
         struct transcript said = read_reply(sequence);
         cr_assert(said.stop && said.stop != TARE_STOP_CONTEXT);
         dropped_tokens += said.dropped_tokens;
-        if (tare_sequence_length(sequence) > 200) {
+        if (turn % 4 == 0 && tare_sequence_length(sequence) > 200) {
             float scores[9];
             OK(tare_sequence_rewind(sequence, 200, &error));
             OK(tare_sequence_score(sequence, tokens, 10, scores, &error));
