@@ -1,10 +1,11 @@
 /* The backend side of tare. A plugin is a shared library named libtare-NAME.so that exports
  * tare_plugin_open, includes only this header and never links to libtare.
  *
- * Planning asks a device pure questions (`offer`, `layout`), whose answers depend on the arguments
- * alone. Opening a session hands it the outcome (`prepare`). Running calls `launch`, `copy` and
- * `wait`, which must not allocate. Any function may be called from several threads at once, but
- * never for the same commands. A plugin does not abort, print or keep mutable globals. */
+ * Planning asks a device pure questions (`offer`, `layout`, `price`), which create nothing. Loading
+ * has it build the plan's pipelines (`compile`) before any tensor. Opening a session hands it the
+ * outcome (`prepare`). Running calls `launch`, `copy` and `wait`, which must not allocate. Any
+ * function may be called from several threads at once, but never for the same commands. A plugin
+ * does not abort, print or keep mutable globals. */
 #ifndef TARE_PLUGIN_H
 #define TARE_PLUGIN_H
 
@@ -18,6 +19,13 @@ extern "C" {
 
 /* One of `task_count` tasks. No two that run at once have the same `worker`. */
 typedef void (*tare_task_function)(void *context, uint32_t task, uint32_t worker);
+
+typedef int32_t tare_demand;
+enum {
+    TARE_DEMAND_NONE = 0,     /* they would stay idle, so a costly driver need not be started */
+    TARE_DEMAND_HARDWARE = 1, /* only those that are not emulated in software could be used */
+    TARE_DEMAND_ALL = 2       /* the application names one, or wants every device listed */
+};
 
 /* What the runtime lends a plugin. It outlives the plugin. */
 typedef struct tare_host {
@@ -36,6 +44,10 @@ typedef struct tare_host {
     /* The value of an environment variable; null if it is unset or the application said to ignore
      * the environment. */
     const char *(*environment)(void *context, const char *name);
+    /* For devices whose names begin with `prefix`. Only during tare_plugin_open. */
+    tare_demand (*demand)(void *context, const char *prefix);
+    /* For files that can be made again; it may not exist yet. Null: keep nothing on disk. */
+    const char *cache_folder;
 } tare_host;
 
 /* ---- Devices and their memory ---- */
@@ -54,7 +66,8 @@ typedef struct tare_buffer_type {
     const char *name;
     uint32_t in_device_pool; /* 0: it draws on the host's pool */
     uint32_t alignment;      /* of tensors that the runtime places; a power of two up to 4,096 */
-    uint64_t max_bytes;      /* of one buffer; 0: no limit */
+    uint64_t max_bytes;      /* of one buffer, to allocate and to bind; 0: no limit */
+    uint64_t slack_bytes;    /* the most that a buffer takes from its pool beyond its size */
 } tare_buffer_type;
 
 typedef struct tare_device {
@@ -67,8 +80,13 @@ typedef struct tare_device {
      * that the host can reach. */
     const tare_buffer_type *const *buffer_types;
     uint32_t buffer_type_count;
-    uint64_t pool_bytes;     /* available now in its own pool; 0 if it has none */
-    uint64_t overhead_bytes; /* host memory that using it takes beyond buffers and commands */
+    uint64_t pool_bytes;          /* available now in its own pool; 0 if it has none */
+    uint64_t overhead_bytes;      /* host memory that using it takes beyond buffers and commands */
+    uint64_t pool_overhead_bytes; /* the same in its own pool */
+    uint64_t work_bytes;  /* host memory that each `prepare` takes beyond its groups' commands */
+    uint32_t is_software; /* a GPU that is emulated on the host's cores */
+    /* Text that changes with the hardware, the driver and the plugin's build. May be null. */
+    const char *identity;
 } tare_device;
 
 typedef struct tare_buffer {
@@ -108,6 +126,10 @@ typedef struct tare_operand {
     /* Known only in `prepare`: the first element is `offset` bytes into `buffers[buffer]`. */
     uint32_t buffer;
     uint64_t offset;
+    /* Not 0 for a matrix of weights that is larger than a buffer can be: each run of this many rows
+     * begins one of the buffers from `buffer` on. It is a multiple of 128 where that fits. Only the
+     * weight of a product and the table of a gather are ever split. */
+    int64_t part_rows;
 } tare_operand;
 
 typedef struct tare_node {
@@ -119,6 +141,8 @@ typedef struct tare_node {
     float real;      /* attention's scale, a norm's epsilon, a rotary table's magnitude */
     int32_t integer; /* concat's axis, rotate's pairing */
 } tare_node;
+
+#define TARE_GROUP_PIPELINES 8
 
 /* Consecutive nodes that a device runs as one. A result whose `last_use` lies inside the group gets
  * no storage; the group writes every other one. */
@@ -140,7 +164,22 @@ typedef struct tare_group {
     /* Known only in `prepare`. */
     uint32_t workspace_buffer;
     uint64_t workspace_offset;
+    /* The pipelines that it needs at any size within bounds, by keys of the plugin's own. */
+    uint32_t pipeline_count;
+    uint64_t pipelines[TARE_GROUP_PIPELINES];
 } tare_group;
+
+/* The pipelines of one plan on one device, and what they take. */
+typedef struct tare_pipeline_set {
+    uint32_t struct_size;
+    uint32_t count;
+    const uint64_t *keys; /* set by the runtime: distinct and ascending */
+    uint64_t pool_bytes;  /* in the device's own pool: code, and the driver's scratch */
+    uint64_t host_bytes;  /* with the peak while compiling */
+    /* How the bytes were obtained, in a few words that live as long as the plugin. A figure that
+     * was not measured says "estimate". */
+    const char *method;
+} tare_pipeline_set;
 
 /* An arrangement of a state tensor that only its device understands. All-zero bytes are zeros. */
 typedef struct tare_layout {
@@ -158,6 +197,7 @@ typedef struct tare_work {
     const tare_group *const *groups;
     const tare_node *const *nodes; /* the whole schedule, which `first` indexes */
     const tare_buffer *buffers;
+    void *pipelines; /* what `compile` gave */
 } tare_work;
 
 /* A point on one device's timeline. 0 has always passed: it is what a device that finishes at once
@@ -217,6 +257,17 @@ typedef struct tare_plugin {
     void (*buffer_destroy)(const tare_device *device, const tare_buffer *buffer);
     tare_status (*copy)(const tare_device *device, const tare_copy *copy, tare_fence *done,
                         tare_error *error);
+
+    /* Optional if no group has pipelines. `price` fills in an upper estimate, or what `compile`
+     * measured before. `compile` builds them, runs each once and fills in what it measured, with
+     * whatever the driver has kept of sets that were unloaded. */
+    void (*price)(const tare_device *device, tare_pipeline_set *set);
+    tare_status (*compile)(const tare_device *device, tare_pipeline_set *set, void **pipelines,
+                           tare_error *error);
+    void (*unload)(const tare_device *device, void *pipelines);
+
+    uint64_t resident_bytes; /* host memory that it holds, drivers included, even if idle */
+    const char *notes;       /* on devices that it passed over, and why; may be null */
 } tare_plugin;
 
 /* Returns a table that lives until its `close`. With no version in common, or nothing to run on,

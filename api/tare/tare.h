@@ -46,8 +46,9 @@ typedef struct tare_budget {
 } tare_budget;
 
 enum {
-    TARE_RUNTIME_IGNORE_ENVIRONMENT = 1, /* read neither TARE_DEVICES nor TARE_PLUGIN_PATH */
-    TARE_RUNTIME_NO_MMAP = 2             /* read weights into allocated memory */
+    TARE_RUNTIME_IGNORE_ENVIRONMENT = 1, /* read no environment variable */
+    TARE_RUNTIME_NO_MMAP = 2,            /* read weights into allocated memory */
+    TARE_RUNTIME_ALL_DEVICES = 4         /* start every driver, to list even devices not in use */
 };
 
 typedef struct tare_runtime_options {
@@ -71,6 +72,9 @@ typedef struct tare_runtime_options {
     const char *plugins;
     /* Plugins linked into the application, ended by null. They come before any file. */
     const tare_plugin_entry *linked_plugins;
+    /* For compiled pipelines and measurements; empty keeps nothing on disk. Default: TARE_CACHE, or
+     * else `tare` in the user's cache folder. */
+    const char *cache_folder;
 } tare_runtime_options;
 
 typedef struct tare_plugin_info {
@@ -78,7 +82,7 @@ typedef struct tare_plugin_info {
     tare_status status; /* TARE_OK if it is in use */
     const char *name;
     const char *path;   /* the file or folder tried; empty for a linked plugin */
-    const char *reason; /* why it was passed over, or empty */
+    const char *reason; /* why it, or some of its devices, were passed over; or empty */
 } tare_plugin_info;
 
 typedef struct tare_device_info {
@@ -266,6 +270,8 @@ typedef struct tare_ledger {
     uint64_t staging;
     uint64_t pipelines;
     uint64_t overhead;
+    uint32_t pipeline_count;
+    const char *pipeline_method; /* how their bytes were obtained, in words; empty if none */
 } tare_ledger;
 
 typedef struct tare_plan_info {
@@ -306,18 +312,26 @@ TARE_API const tare_block *tare_plan_block(const tare_plan *plan, uint32_t index
 /* Returning nonzero cancels the work. */
 typedef int32_t (*tare_progress_function)(void *context, uint64_t done, uint64_t total);
 
+enum {
+    TARE_LOAD_KEEP_PLAN = 1 /* if the pipelines outgrow the budget, refuse rather than plan again */
+};
+
 typedef struct tare_load_options {
     uint32_t struct_size;
     tare_progress_function progress; /* in bytes of weights */
     void *progress_context;
+    uint32_t flags;
 } tare_load_options;
 
 /* Reserves the plan's totals from the runtime's accounts, or fails with TARE_ERROR_BUDGET before
- * it reads a weight. A mapped file must not shrink while the program lives. */
+ * it reads a weight. Pipelines are built and measured first, and the plan is settled on what they
+ * really take. A mapped file must not shrink while the program lives. */
 TARE_API tare_status tare_program_load(tare_plan *plan, const tare_load_options *options,
                                        tare_program **program, tare_error *error);
 TARE_API void tare_program_retain(tare_program *program);
 TARE_API void tare_program_release(tare_program *program);
+/* The plan as it was settled. */
+TARE_API tare_plan *tare_program_plan(const tare_program *program);
 
 /* ---- Sessions: state and arenas. Once one is open, none of its calls allocates. ---- */
 

@@ -79,10 +79,11 @@ static tare_status check_operands(const struct replay *replay, const tare_node *
         for (uint32_t i = 0; i < nodes[n]->input_count + with_results; i++) {
             const tare_operand *operand =
                 i < nodes[n]->input_count ? nodes[n]->inputs[i] : nodes[n]->result;
-            if (!operand || operand == spared || operand->buffer != BUFFER_ARENA)
+            if (!operand || operand->buffer != BUFFER_ARENA)
                 continue;
             enum condition condition = replay->conditions[operand->storage];
-            if (condition == OVERWRITTEN || (with_results && condition == UNWRITTEN))
+            if ((condition == OVERWRITTEN && operand != spared) ||
+                (with_results && condition == UNWRITTEN))
                 return reject(replay, operand_tensor(operand), "is not intact when it is needed");
         }
     }
