@@ -150,54 +150,76 @@ static tare_status longest_context(const tare_model *model, const tare_plan *bud
 
 /* ---- Choosing ---- */
 
-static void choose(tare_model *model, const struct candidate *candidate) {
-    tare_plan_release(model->chosen.plan);
-    model->chosen = *candidate;
+/* The tokens that share one reading of the weights, which is what makes a prompt fast. */
+static uint32_t rows_at_once(const struct candidate *candidate) {
+    uint32_t tile_rows = tare_plan_describe(candidate->plan)->tile_rows;
+    return min_u64(candidate->sizes.batch_tokens, tile_rows ? tile_rows : UINT32_MAX);
 }
 
-/* Takes the smallest batch, and then doubles it for as long as that fits. */
+/* Takes the smallest batch, and then doubles it for as long as that fits without smaller tiles. */
 static tare_status choose_batch(tare_model *model, uint32_t context_tokens, tare_error *error) {
     uint32_t largest = sizes_near(model, context_tokens, DEFAULT_BATCH_TOKENS).batch_tokens;
-    struct network_sizes sizes = smallest_sizes(model, context_tokens);
-    for (bool is_first = true;; is_first = false) {
-        struct candidate candidate;
-        tare_status status = plan_sizes(model, sizes, &candidate, error);
-        if (status)
-            return status;
-        bool it_fits = fits(&candidate);
-        if (it_fits || is_first)
-            choose(model, &candidate);
-        else
-            tare_plan_release(candidate.plan);
-        if (!it_fits || sizes.batch_tokens == largest)
-            return TARE_OK;
-        sizes = sizes_near(model, context_tokens, min_u64(2 * sizes.batch_tokens, largest));
+    struct candidate *chosen = &model->chosen;
+    tare_plan_release(chosen->plan);
+    tare_status status = plan_sizes(model, smallest_sizes(model, context_tokens), chosen, error);
+    while (!status && fits(chosen) && chosen->sizes.batch_tokens < largest) {
+        uint32_t batch_tokens = min_u64(2 * chosen->sizes.batch_tokens, largest);
+        struct candidate next;
+        status = plan_sizes(model, sizes_near(model, context_tokens, batch_tokens), &next, error);
+        if (status || !fits(&next) || rows_at_once(&next) < rows_at_once(chosen)) {
+            tare_plan_release(next.plan);
+            break;
+        }
+        tare_plan_release(chosen->plan);
+        *chosen = next;
     }
+    return status;
+}
+
+static tare_status give_way(tare_model *model, uint32_t wanted_tokens, tare_error *error) {
+    uint32_t shortest = shortest_context(model);
+    uint32_t context = wanted_tokens;
+    tare_status status = shortest < context
+                             ? longest_context(model, model->chosen.plan, context, &context, error)
+                             : TARE_OK;
+    context = max_u64(context, shortest);
+    /* The very longest context leaves room for the slowest tiles alone. A default that has to be
+     * cut anyway gives up a few more tokens. */
+    bool may_cut = !model->options.context_tokens && context < wanted_tokens;
+    for (uint32_t step = 4; !status; step *= 4) {
+        status = choose_batch(model, context, error);
+        if (status || !may_cut || context == shortest ||
+            rows_at_once(&model->chosen) >=
+                min_u64(model->chosen.sizes.batch_tokens, SMALL_BATCH_TOKENS))
+            break;
+        context -= min_u64(step, context - shortest);
+    }
+    return status;
 }
 
 static void log_choice(const tare_model *model, struct network_sizes wanted) {
     const struct network_sizes *sizes = &model->chosen.sizes;
-    bool is_cut = sizes->context_tokens < wanted.context_tokens && !model->options.context_tokens;
     tare_error note;
-    error_set(&note, TARE_OK,
-              "to fit the budget, chose a context of %u tokens and batches of %u, instead of %u "
-              "and %u",
-              sizes->context_tokens, sizes->batch_tokens, wanted.context_tokens,
-              wanted.batch_tokens);
-    tare_runtime_log(model->runtime, is_cut ? TARE_LOG_WARNING : TARE_LOG_INFO, note.message);
+    if (sizes->context_tokens < wanted.context_tokens) {
+        error_set(&note, TARE_OK, "to fit the budget, the context holds %u tokens instead of %u",
+                  sizes->context_tokens, wanted.context_tokens);
+        tare_runtime_log(model->runtime,
+                         model->options.context_tokens ? TARE_LOG_INFO : TARE_LOG_WARNING,
+                         note.message);
+    }
+    if (sizes->batch_tokens < min_u64(wanted.batch_tokens, sizes->context_tokens)) {
+        error_set(&note, TARE_OK, "to fit the budget, the batch is %u instead of %u",
+                  sizes->batch_tokens, wanted.batch_tokens);
+        tare_runtime_log(model->runtime, TARE_LOG_INFO, note.message);
+    }
 }
 
 tare_status fit_choose(tare_model *model, tare_error *error) {
     struct network_sizes wanted = sizes_near(model, wanted_context(model), DEFAULT_BATCH_TOKENS);
     tare_status status = plan_sizes(model, wanted, &model->chosen, error);
-    if (status || fits(&model->chosen))
+    if (status || (fits(&model->chosen) && rows_at_once(&model->chosen) == wanted.batch_tokens))
         return status;
-    uint32_t shortest = shortest_context(model);
-    uint32_t longest = 0;
-    if (shortest < wanted.context_tokens)
-        status = longest_context(model, model->chosen.plan, wanted.context_tokens, &longest, error);
-    if (!status)
-        status = choose_batch(model, max_u64(longest, shortest), error);
+    status = give_way(model, wanted.context_tokens, error);
     if (!status && fits(&model->chosen))
         log_choice(model, wanted);
     return status;

@@ -8,7 +8,7 @@ TestSuite(fit, .fini = end_test);
 /* What opening a model under a budget comes to. */
 struct outcome {
     bool fits;
-    uint32_t context, batch, max_context;
+    uint32_t context, batch, tile_rows, max_context;
     uint64_t min_budget;
     tare_ledger ledger;
 };
@@ -19,6 +19,7 @@ static struct outcome plan(const char *path, uint64_t budget, const tare_model_o
         .fits = tare_plan_describe(tare_model_plan(model))->fits,
         .context = tare_model_describe(model)->context_tokens,
         .batch = tare_model_describe(model)->batch_tokens,
+        .tile_rows = tare_plan_describe(tare_model_plan(model))->tile_rows,
         .ledger = *tare_plan_ledger(tare_model_plan(model), 0),
     };
     OK(tare_model_max_context(model, &outcome.max_context, &error));
@@ -50,10 +51,12 @@ Test(fit, the_batch_gives_way_then_the_context_then_the_batch_again) {
         cr_assert(next.context >= 128 && next.context <= last.context);
         if (next.context == 8192) {
             cr_assert(next.batch >= 32 && next.batch <= last.batch && !*watch.warning);
-            seen[0] |= next.batch < 512 && strstr(watch.info, "batches of");
+            cr_assert(next.batch == 32 || !next.tile_rows || next.tile_rows >= 32);
+            seen[0] |= next.batch < 512 && strstr(watch.info, "the batch is");
         } else {
             cr_assert(next.context == 128 || next.batch >= 32);
-            cr_assert_eq(next.context, next.max_context);
+            cr_assert(next.context <= next.max_context && next.max_context <= next.context + 84);
+            cr_assert(next.context == 128 || !next.tile_rows || next.tile_rows >= 32);
             cr_assert(strstr(watch.warning, "instead of 8192"));
             seen[next.batch >= 32 ? 1 : 2] = true;
         }
