@@ -14,6 +14,7 @@
 #include "support/numbers.h"
 
 #include <stdbool.h>
+#include <stddef.h>
 #include <tare/tare.h>
 
 /* A rank and a shape, as two arguments. */
