@@ -255,6 +255,7 @@ static size_t rewrite_python(struct parser *parser, char *text, size_t bytes, bo
         } else if (left >= sizeof infinity &&
                    memcmp(text + i, infinity, sizeof infinity - 1) == 0) {
             memcpy(text + i, overflow, sizeof overflow - 1);
+            i += sizeof overflow - 2;
         } else if (left >= sizeof NAN_TEXT && memcmp(text + i, "NaN", 3) == 0) {
             memcpy(text + i, NAN_TEXT, sizeof NAN_TEXT - 1);
             i += 2;

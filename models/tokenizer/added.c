@@ -89,12 +89,12 @@ static void take_match(struct text text, const struct added_node *node, size_t b
     match->end = end;
 }
 
-bool added_next(const struct added_tokens *added, struct text text, bool allow_control,
-                struct added_match *match) {
+bool added_next(const struct added_tokens *added, const struct vocabulary *vocabulary,
+                struct text text, bool allow_control, struct added_match *match) {
     for (size_t begin = match->resume; added->nodes && begin < text.bytes;) {
         size_t end = begin + 1;
         const struct added_node *node = longest_at(added, text, begin, &end);
-        if (node && (allow_control || !(node->flags & ADDED_CONTROL)) &&
+        if (node && (allow_control || vocabulary->pieces[node->token].kind != PIECE_CONTROL) &&
             !(node->flags & ADDED_WHOLE_WORD && is_inside_word(text, begin, end))) {
             take_match(text, node, begin, end, match);
             return true;

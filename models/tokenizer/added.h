@@ -2,15 +2,12 @@
 #ifndef TARE_MODELS_TOKENIZER_ADDED_H
 #define TARE_MODELS_TOKENIZER_ADDED_H
 
-#include "models/tokenizer/text.h"
-
-#include <tare/models.h>
+#include "models/tokenizer/vocabulary.h"
 
 enum {
-    ADDED_CONTROL = 1,     /* stays text unless the caller allows it */
-    ADDED_STRIP_LEFT = 2,  /* takes the white space before it */
-    ADDED_STRIP_RIGHT = 4, /* and after it */
-    ADDED_WHOLE_WORD = 8   /* is not found inside a word */
+    ADDED_STRIP_LEFT = 1,  /* takes the white space before it */
+    ADDED_STRIP_RIGHT = 2, /* and after it */
+    ADDED_WHOLE_WORD = 4   /* is not found inside a word */
 };
 
 /* A trie of their spellings. Node 0 is none. */
@@ -35,7 +32,7 @@ struct added_match {
 
 /* Moves to the next token in the text: the leftmost, and of those the longest. Start from a zeroed
  * match. When there is no more, it gives false and an empty match at the end. */
-bool added_next(const struct added_tokens *added, struct text text, bool allow_control,
-                struct added_match *match);
+bool added_next(const struct added_tokens *added, const struct vocabulary *vocabulary,
+                struct text text, bool allow_control, struct added_match *match);
 
 #endif

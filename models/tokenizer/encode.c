@@ -122,7 +122,8 @@ static tare_status encode_around(struct encoding *encoding, const struct added_t
     struct added_match match = {0};
     for (;;) {
         size_t done = match.end;
-        bool found = added_next(added, whole.text, encoding->allow_control, &match);
+        bool found = added_next(added, &encoding->tokenizer->bpe.vocabulary, whole.text,
+                                encoding->allow_control, &match);
         tare_status status = encode_between(encoding, part_of(whole, done, match.begin));
         if (status || !found)
             return status;

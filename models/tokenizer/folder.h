@@ -20,7 +20,7 @@ struct folder {
     tare_token start;
     tare_token end;
     bool adds_start;
-    bool has_template; /* it has set the tokens around a text itself */
+    bool has_template; /* its file alone says what goes around a text */
 };
 
 /* Each reads its open file into the tokenizer, calling folder_seal on the way. */

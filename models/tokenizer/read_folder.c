@@ -34,8 +34,7 @@ bool folder_has_tokenizer(const struct checkpoint *checkpoint) {
 /* ---- Added tokens ---- */
 
 static uint32_t added_flags(const struct value *record) {
-    return (value_boolean(value_member(record, "special"), false) ? ADDED_CONTROL : 0) |
-           (value_boolean(value_member(record, "lstrip"), false) ? ADDED_STRIP_LEFT : 0) |
+    return (value_boolean(value_member(record, "lstrip"), false) ? ADDED_STRIP_LEFT : 0) |
            (value_boolean(value_member(record, "rstrip"), false) ? ADDED_STRIP_RIGHT : 0) |
            (value_boolean(value_member(record, "single_word"), false) ? ADDED_WHOLE_WORD : 0);
 }
@@ -69,11 +68,9 @@ static tare_status add_token(tare_tokenizer *tokenizer, int64_t number, struct t
         token = (tare_token)number;
     }
     struct piece *piece = &vocabulary->pieces[token];
-    if (flags & ADDED_CONTROL || piece->kind == PIECE_CONTROL) {
-        flags |= ADDED_CONTROL;
+    if (value_boolean(value_member(record, "special"), false))
         piece->kind = PIECE_CONTROL;
-    }
-    if (value_boolean(value_member(record, "normalized"), !(flags & ADDED_CONTROL)))
+    if (record && value_boolean(value_member(record, "normalized"), piece->kind != PIECE_CONTROL))
         return insert_normalized(tokenizer, content, token, flags, error);
     return added_insert(&tokenizer->added, &tokenizer->meter.allocator, content, token, flags,
                         error);
@@ -164,7 +161,7 @@ tare_status folder_make_control(const struct folder *folder, tare_token token, t
         return TARE_OK;
     vocabulary->pieces[token].kind = PIECE_CONTROL;
     return added_insert(&tokenizer->added, &tokenizer->meter.allocator,
-                        vocabulary_text(vocabulary, token), token, ADDED_CONTROL, error);
+                        vocabulary_text(vocabulary, token), token, 0, error);
 }
 
 static tare_status mark_named_tokens(const struct folder *folder, tare_error *error) {

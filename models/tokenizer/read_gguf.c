@@ -142,7 +142,7 @@ static tare_status add_literal_pieces(tare_tokenizer *tokenizer, tare_error *err
         }
         if (!status)
             status = added_insert(&tokenizer->added, &tokenizer->meter.allocator, spelling, token,
-                                  piece->kind == PIECE_CONTROL ? ADDED_CONTROL : 0, error);
+                                  0, error);
     }
     return status;
 }

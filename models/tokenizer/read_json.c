@@ -145,9 +145,8 @@ static tare_status read_processor(struct folder *folder, const struct value *pro
             status = read_processor(folder, &list->items[i], error);
         return status;
     }
-    if (folder->has_template)
+    if (folder->tokenizer->before.count + folder->tokenizer->after.count > 0)
         return fail(error, TARE_ERROR_UNSUPPORTED, "has two post-processors that add tokens");
-    folder->has_template = true;
     if (value_equals(type, "TemplateProcessing"))
         return read_template(folder, processor, error);
     if (!value_equals(type, "RobertaProcessing") && !value_equals(type, "BertProcessing"))
@@ -190,6 +189,7 @@ tare_status folder_read_tokenizer_json(struct folder *folder, const struct file 
     bpe->fuses_unknown = value_boolean(value_member(model, "fuse_unk"), false);
     bpe->unknown =
         vocabulary_find(&bpe->vocabulary, text_of_value(value_member(model, "unk_token")));
+    folder->has_template = true;
     if (tokenizer->before.count > 0)
         folder->start = tokenizer->before.tokens[0];
     return TARE_OK;

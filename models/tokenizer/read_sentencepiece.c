@@ -89,10 +89,10 @@ static void read_piece(struct reader *reader, uint64_t bytes, tare_tokenizer *to
     vocabulary->pieces[token].kind = (uint8_t)kind;
     /* SentencePiece looks for a user's symbols in the normalised text. */
     if (kind == PIECE_LITERAL || kind == PIECE_CONTROL)
-        reader->status = added_insert(
-            kind == PIECE_CONTROL ? &tokenizer->added : &tokenizer->added_normalized,
-            reader->allocator, vocabulary_text(vocabulary, (tare_token)token), (tare_token)token,
-            kind == PIECE_CONTROL ? ADDED_CONTROL : 0, reader->error);
+        reader->status =
+            added_insert(kind == PIECE_CONTROL ? &tokenizer->added : &tokenizer->added_normalized,
+                         reader->allocator, vocabulary_text(vocabulary, (tare_token)token),
+                         (tare_token)token, 0, reader->error);
 }
 
 static const char *find_unsupported(const uint64_t *trainer, const uint64_t *normalizer) {
