@@ -17,10 +17,6 @@ set_target_properties(tare-fetch PROPERTIES
     RUNTIME_OUTPUT_DIRECTORY ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/${fetch_folder})
 install(TARGETS tare-fetch DESTINATION ${CMAKE_INSTALL_BINDIR}/${fetch_folder})
 
-if(NOT TARGET tare-cpu)
-    return()
-endif()
-
 tare_sources(command_sources arguments commands plan)
 add_executable(tare-command ${command_sources} hub/locate.c input.c job.c main.c output/report.c)
 target_link_libraries(tare-command PRIVATE tare-command-common tare-models tare m)

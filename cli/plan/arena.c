@@ -15,13 +15,16 @@ enum {
     WIDTH = 900,
     LEFT = 64,
     TOP = 8,
-    AXIS_HEIGHT = 22,
+    AXIS_HEIGHT = 24,
     WHOLE_HEIGHT = 84,
     CLOSE_HEIGHT = 250,
-    CLOSE_RIGHT = 620,
-    LABEL_LEFT = 660,
+    CLOSE_RIGHT = 580,
+    STACK_LEFT = 600,
+    STACK_WIDTH = 20,
+    LABEL_LEFT = 644,
+    LABEL_CHARACTERS = 32,
     LINE_HEIGHT = 19,
-    CHARACTER_WIDTH = 6,
+    CHARACTER_WIDTH = 6, /* at most, on average, inside a block */
     CLOSE_STEPS = 14,
     MAX_LABELS = CLOSE_HEIGHT / LINE_HEIGHT
 };
@@ -82,43 +85,39 @@ static void draw_axes(const struct picture *picture, int offset_ticks) {
     uint64_t stride = 1;
     for (int i = 0; picture->end_step - picture->first_step > CLOSE_STEPS * stride; i++)
         stride = i % 3 == 1 ? stride * 5 / 2 : stride * 2;
-    double y = TOP + picture->height + 15;
-    fprintf(page, "<text class='axis end' x=%d y=%.1f>step</text>\n", LEFT - 14, y + 2);
+    double y = TOP + picture->height + 19;
+    fprintf(page, "<text class='axis end' x=%d y=%.1f>step</text>\n", LEFT - 14, y);
     for (uint64_t step = round_up(picture->first_step, stride); step < picture->end_step;
          step += stride)
         fprintf(page, "<text class='axis middle' x=%.1f y=%.1f>%" PRIu64 "</text>\n",
-                x_of(picture, (double)step + 0.5), y + 2, step);
+                x_of(picture, (double)step + 0.5), y, step);
 }
 
-/* Keeps the end of a name that is too long, since that is where names differ. */
-static void write_name(FILE *page, const char *name, size_t max_bytes) {
-    size_t bytes = strlen(name);
-    if (bytes > max_bytes) {
-        name += bytes - max_bytes + 1;
-        while ((*name & 0xC0) == 0x80)
-            name++;
-        fputs("…", page);
-    }
-    escape_string(page, ESCAPE_HTML, name);
-}
-
-static void draw_block(const struct picture *picture, const tare_block *block, bool close) {
+static void draw_rectangle(const struct picture *picture, const tare_block *block, double x,
+                           double width, bool pale) {
     FILE *page = picture->page;
-    double x = x_of(picture, block->first_step), y = y_of(picture, block->offset + block->bytes);
-    double width = x_of(picture, block->last_step + 1.0) - x;
-    double height = y_of(picture, block->offset) - y;
-    bool at_peak = close && is_live(block, picture->peak_step);
+    double y = y_of(picture, block->offset + block->bytes);
     fprintf(page, "<rect class='%s%s' x=%.2f y=%.2f width=%.2f height=%.2f><title>",
-            block->is_workspace ? "workspace" : "activations", close && !at_peak ? " pale" : "", x,
-            y, width, height);
+            block->is_workspace ? "workspace" : "activations", pale ? " pale" : "", x, y, width,
+            y_of(picture, block->offset) - y);
     escape_string(page, ESCAPE_HTML, block->name);
     fprintf(page, "\n%s at offset %" PRIu64 ", steps %" PRIu32 " to %" PRIu32 "</title></rect>\n",
             size_text(block->bytes).text, block->offset, block->first_step, block->last_step);
-    if (close && height >= 14 && width >= 5 * CHARACTER_WIDTH) {
-        fprintf(page, "<text class='inside%s' x=%.1f y=%.1f>", at_peak ? " peak" : "",
-                x + width / 2, y + height / 2 + 4);
-        write_name(page, block->name, (size_t)(width / CHARACTER_WIDTH) - 1);
-        fputs("</text>\n", page);
+}
+
+static void draw_block(const struct picture *picture, const tare_block *block, bool close) {
+    double x = x_of(picture, block->first_step), width = x_of(picture, block->last_step + 1.0) - x;
+    double top = y_of(picture, block->offset + block->bytes), bottom = y_of(picture, block->offset);
+    bool at_peak = is_live(block, picture->peak_step);
+    draw_rectangle(picture, block, x, width, close && !at_peak);
+    if (close && at_peak)
+        draw_rectangle(picture, block, STACK_LEFT, STACK_WIDTH, false);
+    if (close && !block->is_workspace && bottom - top >= 13 &&
+        (double)(strlen(block->name) * CHARACTER_WIDTH) <= width) {
+        fprintf(picture->page, "<text class='inside%s' x=%.1f y=%.1f>", at_peak ? " peak" : "",
+                x + width / 2, (top + bottom) / 2 + 3.5);
+        escape_string(picture->page, ESCAPE_HTML, block->name);
+        fputs("</text>\n", picture->page);
     }
 }
 
@@ -132,10 +131,11 @@ static void begin_picture(const struct picture *picture, bool close) {
             draw_block(picture, block, close);
 }
 
-static void draw_frame(const struct picture *picture, uint32_t first_step, uint32_t end_step) {
-    double x = x_of(picture, first_step);
-    fprintf(picture->page, "<rect class=frame x=%.1f y=%d width=%.1f height=%.1f />\n", x, TOP - 3,
-            x_of(picture, end_step) - x, picture->height + 6);
+/* Brackets some steps from above and below, which leaves their blocks uncovered. */
+static void draw_brackets(const struct picture *picture, uint32_t first_step, uint32_t end_step) {
+    double left = x_of(picture, first_step), right = x_of(picture, end_step);
+    fprintf(picture->page, "<path class=bracket d='M%.1f %dv-4H%.1fv4M%.1f %.1fv4H%.1fv-4' />\n",
+            left, TOP - 1, right, left, TOP + picture->height + 1, right);
 }
 
 static int compare_offsets(const void *a, const void *b) {
@@ -162,6 +162,20 @@ static int choose_labels(const struct picture *picture, tare_block *labels) {
     return count;
 }
 
+/* Keeps the end of a name that is too long, since that is where names differ. */
+static void write_label(FILE *page, const tare_block *block) {
+    const char *name = block->name, *kind = block->is_workspace ? " (workspace)" : "";
+    size_t bytes = strlen(name), max_bytes = LABEL_CHARACTERS - strlen(kind);
+    if (bytes > max_bytes) {
+        name += bytes - max_bytes + 1;
+        while ((*name & 0xC0) == 0x80)
+            name++;
+        fputs("…", page);
+    }
+    escape_string(page, ESCAPE_HTML, name);
+    fprintf(page, "<tspan class=axis>%s</tspan>", kind);
+}
+
 static void draw_labels(const struct picture *picture) {
     tare_block labels[MAX_LABELS];
     int count = choose_labels(picture, labels);
@@ -174,11 +188,11 @@ static void draw_labels(const struct picture *picture) {
             fmin(fmax(middle, highest), TOP + picture->height - (count - 1 - i) * LINE_HEIGHT);
         highest = y + LINE_HEIGHT;
         fprintf(picture->page,
-                "<path class=leader d='M%.1f %.1fH%.1fL%d %.1fh6' />"
+                "<path class=leader d='M%d %.1fh4L%d %.1fh4' />"
                 "<text class='axis end' x=%d y=%.1f>%s</text><text x=%d y=%.1f>",
-                x_of(picture, block->last_step + 1.0), middle, picture->right + 4, LABEL_LEFT - 12,
-                y, WIDTH, y + 4, size_text(block->bytes).text, LABEL_LEFT, y + 4);
-        write_name(picture->page, block->name, 28);
+                STACK_LEFT + STACK_WIDTH, middle, LABEL_LEFT - 8, y, WIDTH, y + 4,
+                size_text(block->bytes).text, LABEL_LEFT, y + 4);
+        write_label(picture->page, block);
         fputs("</text>\n", picture->page);
     }
 }
@@ -204,10 +218,13 @@ tare_status arena_draw(FILE *page, const tare_plan *plan, tare_error *error) {
     close.height = CLOSE_HEIGHT;
 
     begin_picture(&whole, false);
-    draw_frame(&whole, close.first_step, close.end_step);
-    fprintf(page, "</svg>\n<h3>Around the peak, at step %" PRIu32 "</h3>\n", whole.peak_step);
+    draw_brackets(&whole, close.first_step, close.end_step);
+    fprintf(page,
+            "</svg>\n<h3>Around the peak<small>with what is live at step %" PRIu32
+            "</small></h3>\n",
+            whole.peak_step);
     begin_picture(&close, true);
-    draw_frame(&close, close.peak_step, close.peak_step + 1);
+    draw_brackets(&close, close.peak_step, close.peak_step + 1);
     draw_labels(&close);
     fputs("</svg>\n", page);
     return TARE_OK;

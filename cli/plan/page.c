@@ -28,10 +28,11 @@ static const char HEAD[] =
     "small { font-size: 13px; font-weight: 400; color: var(--faint); margin-left: 8px; }\n"
     "strong { color: #d93a3a; }\n"
     "dl { display: grid; grid-template-columns: auto 1fr; gap: 0 16px; margin: 0; }\n"
-    "@media (min-width: 860px) { dl { grid-template-columns: auto auto auto auto;\n"
-    "  grid-template-rows: repeat(3, auto); } }\n"
+    "@media (min-width: 860px) { dl { grid-template-columns: 56px auto 56px auto; } }\n"
     "dt { color: var(--faint); } dd { margin: 0; }\n"
     ".bar { position: relative; display: flex; height: 28px; background: var(--ground); }\n"
+    ".bar + .bar { margin-top: 8px; }\n"
+    ".bar small { position: absolute; align-self: center; color: #fff; }\n"
     ".bar div { background: var(--colour); min-width: 1px; }\n"
     ".bar hr { position: absolute; top: -4px; bottom: -4px; margin: 0 0 0 -1px; border: 0;\n"
     "  border-left: 2px solid var(--ink); }\n"
@@ -42,8 +43,8 @@ static const char HEAD[] =
     "svg { display: block; width: 100%; font-size: 12px; fill: var(--ink); }\n"
     "rect { fill: var(--colour); } .ground { fill: var(--ground); }\n"
     ".close rect { stroke: var(--paper); stroke-width: .75; } .pale { fill-opacity: .28; }\n"
-    "svg .frame { fill: none; stroke: var(--ink); stroke-width: 1.25; }\n"
-    ".leader { fill: none; stroke: var(--faint); stroke-width: .6; stroke-dasharray: 2 2; }\n"
+    ".bracket { fill: none; stroke: var(--ink); stroke-width: 1.25; }\n"
+    ".leader { fill: none; stroke: var(--faint); stroke-width: .75; }\n"
     ".axis { fill: var(--faint); font-size: 11px; }\n"
     ".end { text-anchor: end; } .middle { text-anchor: middle; }\n"
     ".inside { font-size: 10px; text-anchor: middle; pointer-events: none; }\n"
@@ -56,23 +57,34 @@ static void write_between(FILE *page, const char *before, const char *text, cons
     fputs(after, page);
 }
 
+/* Begins a bar whose full width is so many bytes. */
+static void begin_bar(FILE *page, const tare_ledger *ledger, uint64_t full_bytes) {
+    fputs("<div class=bar>", page);
+    for (const struct ledger_line *line = ledger_lines; line < ledger_lines + LEDGER_LINES; line++)
+        if (ledger_bytes(ledger, line))
+            fprintf(page, "<div class=%s title=%s style='width: %.3f%%'></div>", line->name,
+                    line->name, 100.0 * (double)ledger_bytes(ledger, line) / (double)full_bytes);
+}
+
 static void write_pool(FILE *page, const tare_ledger *ledger, const char *source) {
     write_between(page, "<h2>Pool ", ledger->pool, ": ");
     fprintf(page, "%s of %s", size_text(ledger->total).text, size_text(ledger->budget).text);
     if (ledger->total > ledger->budget)
         fprintf(page, ", <strong>over by %s</strong>",
                 size_text(ledger->total - ledger->budget).text);
-    write_between(page, "<small>budget: ", source, "</small></h2>\n<div class=bar>");
+    write_between(page, "<small>budget: ", source, "</small></h2>\n");
 
-    double percent_a_byte = 100.0 / (double)max_u64(max_u64(ledger->total, ledger->budget), 1);
-    const struct ledger_line *line, *end = ledger_lines + LEDGER_LINES;
-    for (line = ledger_lines; line < end; line++)
-        if (ledger_bytes(ledger, line))
-            fprintf(page, "<div class=%s title=%s style='width: %.3f%%'></div>", line->name,
-                    line->name, percent_a_byte * (double)ledger_bytes(ledger, line));
-    fprintf(page, "<hr title=budget style='left: %.3f%%'></div>\n<p class=legend>\n",
-            percent_a_byte * (double)ledger->budget);
-    for (line = ledger_lines; line < end; line++)
+    uint64_t full_bytes = max_u64(max_u64(ledger->total, ledger->budget), 1);
+    begin_bar(page, ledger, full_bytes);
+    fprintf(page, "<hr title=budget style='left: %.3f%%'></div>\n",
+            100.0 * (double)ledger->budget / (double)full_bytes);
+    /* Against an ample budget, the lines are too thin to compare. */
+    if (ledger->total && ledger->total < ledger->budget / 4) {
+        begin_bar(page, ledger, ledger->total);
+        fputs("<small>enlarged</small></div>\n", page);
+    }
+    fputs("<p class=legend>\n", page);
+    for (const struct ledger_line *line = ledger_lines; line < ledger_lines + LEDGER_LINES; line++)
         if (ledger_bytes(ledger, line))
             fprintf(page, "<span title=\"%s\"><i class=%s></i>%s <b>%s</b></span>\n", line->meaning,
                     line->name, line->name, size_text(ledger_bytes(ledger, line)).text);

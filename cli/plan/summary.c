@@ -47,19 +47,17 @@ static void say_model(struct summary *summary) {
     say(summary, "Model", "%s, %.3g%c parameters, %" PRIu32 " layers of width %" PRIu32,
         model->family, count, *unit, model->layer_count, model->width);
 
-    say(summary, "Context", "%" PRIu32 " tokens", model->context_tokens);
-    if (!summary->max_context)
-        say(summary, NULL, "; no context fits");
-    else if (summary->max_context < model->trained_context_tokens)
-        say(summary, NULL, "; the longest that fits is %" PRIu32 ", of the model's %" PRIu32,
-            summary->max_context, model->trained_context_tokens);
+    say(summary, "Context", "%" PRIu32 " (model's own: %" PRIu32 "; ", model->context_tokens,
+        model->trained_context_tokens);
+    if (summary->max_context)
+        say(summary, NULL, "longest that fits: %" PRIu32 ")", summary->max_context);
     else
-        say(summary, NULL, "; all %" PRIu32 " of the model's fit", summary->max_context);
+        say(summary, NULL, "none fits)");
 }
 
 static void say_plan(struct summary *summary) {
     const tare_plan_info *plan = tare_plan_describe(summary->plan);
-    say(summary, "Batch", "%" PRIu32 " at most", summary->model->batch_tokens);
+    say(summary, "Batch", "%" PRIu32, summary->model->batch_tokens);
     if (plan->tile_rows)
         say(summary, NULL, ", in tiles of %" PRIu32 " rows", plan->tile_rows);
     say(summary, "Cache", "%s", tare_type_describe(summary->model->cache_type)->name);

@@ -1,6 +1,3 @@
-if(NOT TARGET tare-command)
-    return()
-endif()
 pkg_check_modules(JANSSON REQUIRED IMPORTED_TARGET jansson)
 
 # For any test that runs the command.
