@@ -178,7 +178,8 @@ tare_status job_load(struct job *job, tare_error *error) {
     malloc_trim(0);
 #endif
     struct loading loading = {job, progress_start("loading", 0)};
-    tare_load_options options = {sizeof options, show_loading, &loading};
+    tare_load_options options = {
+        .struct_size = sizeof options, .progress = show_loading, .progress_context = &loading};
     tare_status status = tare_model_load(job->model, &options, error);
     progress_finish(&loading.progress);
     return status == TARE_OK ? tare_sequence_open(job->model, &job->sequence, error) : status;
