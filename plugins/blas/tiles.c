@@ -3,7 +3,7 @@
 #include "plugins/cpu/product/weights.h"
 #include "support/numbers.h"
 
-#include <stddef.h>
+#include <string.h>
 
 enum {
     MAX_TOKENS = 512,
@@ -77,18 +77,33 @@ static int64_t row_stride(const struct tensor *tensor) {
     return tensor->strides[2] / (int64_t)sizeof(float);
 }
 
-/* `depth` values from `start` of a row of the tile: in place if they are floats, or else in `room`.
- */
+static int64_t weight_bytes(const struct product *product, int64_t values) {
+    return values / product->kernels->block_values * product->kernels->block_bytes;
+}
+
+/* Rows of the tile's weights as floats, `depth` of each from `start` on: in place if they are F32,
+ * or else densely in the scratch. */
 static const float *weight_values(const struct product *product, const struct tile *tile,
-                                  int64_t row, int64_t start, int64_t depth, float *room) {
-    const struct tensor *weight = &product->weight;
+                                  int64_t first_row, int64_t rows, int64_t start, int64_t depth) {
     const struct weight_kernels *kernels = product->kernels;
-    const char *values = tile->weight + row * weight->strides[2] +
-                         start / kernels->block_values * kernels->block_bytes;
-    if (weight->type == TARE_TYPE_F32)
-        return (const float *)values;
-    kernels->decode(kernels, room, values, depth);
-    return room;
+    int64_t stride = product->weight.strides[2];
+    const char *from = tile->weight + first_row * stride + weight_bytes(product, start);
+    if (product->weight.type == TARE_TYPE_F32)
+        return (const float *)from;
+    if (rows == 1) {
+        kernels->decode(kernels, tile->scratch, from, depth);
+        return tile->scratch;
+    }
+    /* The decoder takes a block in each lane, and a row of a panel may be a single block. */
+    _Alignas(float) char gathered[ROW_MULTIPLE * PANEL_DEPTH * sizeof(float)];
+    int64_t bytes = weight_bytes(product, depth);
+    for (int64_t row = 0; row < rows; row += ROW_MULTIPLE) {
+        int64_t count = min_i64(rows - row, ROW_MULTIPLE);
+        for (int64_t i = 0; i < count; i++)
+            memcpy(gathered + i * bytes, from + (row + i) * stride, bytes);
+        kernels->decode(kernels, tile->scratch + row * depth, gathered, count * depth);
+    }
+    return tile->scratch;
 }
 
 static void multiply_by_dots(const struct product *product, const struct tile *tile) {
@@ -96,7 +111,7 @@ static void multiply_by_dots(const struct product *product, const struct tile *t
         float sums[MAX_DOT_TOKENS] = {0};
         for (int64_t start = 0; start < product->x.shape[3]; start += DOT_DEPTH) {
             int64_t depth = min_i64(product->x.shape[3] - start, DOT_DEPTH);
-            const float *values = weight_values(product, tile, row, start, depth, tile->scratch);
+            const float *values = weight_values(product, tile, row, 1, start, depth);
             for (int64_t token = 0; token < tile->tokens; token++)
                 sums[token] += product->openblas->dot(
                     values, tile->x + token * row_stride(&product->x) + start, (int32_t)depth);
@@ -111,13 +126,10 @@ static void multiply_by_panels(const struct product *product, const struct tile 
     for (int64_t start = 0; start < product->x.shape[3] && !job_cancelled(product->job);
          start += PANEL_DEPTH) {
         int64_t depth = min_i64(product->x.shape[3] - start, PANEL_DEPTH);
-        const float *panel = weight_values(product, tile, 0, start, depth, tile->scratch);
-        for (int64_t row = 1; decodes && row < tile->rows; row++)
-            weight_values(product, tile, row, start, depth, tile->scratch + row * depth);
         product->openblas->multiply(&(struct openblas_product){
             .y = tile->y,
             .x = tile->x + start,
-            .weight = panel,
+            .weight = weight_values(product, tile, 0, tile->rows, start, depth),
             .tokens = tile->tokens,
             .rows = tile->rows,
             .depth = depth,
