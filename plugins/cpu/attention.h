@@ -8,12 +8,7 @@
 
 #include "plugins/cpu/cache.h"
 
-enum {
-    TILE_SLOTS = 128,
-    MAX_TASK_ROWS = 96,
-    /* With more rows than this, it pays to convert a tile to F32 once, before the products. */
-    MAX_UNSTAGED_ROWS = 24
-};
+enum { TILE_SLOTS = 192, MAX_TASK_ROWS = 48 };
 
 struct span {
     int64_t first, end;

@@ -68,8 +68,8 @@ static struct lookahead look_ahead(const struct tile *tile, const struct panel *
 static void score(const struct tile *tile) {
     const struct attention *attention = tile->attention;
     const struct attention_task *task = tile->task;
-    struct panel keys = ISA_NAME(keys_panel)(&attention->keys, task->head, tile->first, tile->used,
-                                             tile->end_row - tile->first_row, task->staged);
+    struct panel keys =
+        ISA_NAME(keys_panel)(&attention->keys, task->head, tile->first, tile->used, task->staged);
     struct lookahead values =
         look_ahead(tile, &keys, &attention->values, tile->first + tile->used.first);
     struct panel_product product = {

@@ -36,10 +36,10 @@ void ISA_NAME(panel_multiply)(const struct panel_product *product, const struct 
                               struct lookahead *lookahead);
 
 /* The `used` slots, counted from `tile`, of one head, as a panel: keys as [width, slots] and values
- * as [slots, width]. It is the cache's own memory if the format allows and `row_count` is small;
- * otherwise the slots are converted into `staged`. */
+ * as [slots, width]. It is the cache's own memory if the format allows;
+ * otherwise the slots are converted into `staged`. `row_count` rows will read the values. */
 struct panel ISA_NAME(keys_panel)(const struct cache *keys, int64_t head, int64_t tile,
-                                  struct span used, int64_t row_count, float *staged);
+                                  struct span used, float *staged);
 struct panel ISA_NAME(values_panel)(const struct cache *values, int64_t head, int64_t tile,
                                     struct span used, int64_t row_count, float *staged);
 

@@ -4,11 +4,6 @@
 #include "plugins/cpu/vector/vector.h"
 #include "support/numbers.h"
 
-static bool is_read_in_place(const struct cache *cache, int64_t row_count) {
-    return cache->type == TARE_TYPE_F32 ||
-           (cache->type == TARE_TYPE_F16 && row_count <= MAX_UNSTAGED_ROWS);
-}
-
 static void decode_q8_keys(float *to, const struct q8_keys *from, int64_t count) {
     for (; count > 0; count--, from++) {
         vec scales[KEY_BLOCK / VEC_LANES];
@@ -20,6 +15,16 @@ static void decode_q8_keys(float *to, const struct q8_keys *from, int64_t count)
             for (int i = 0; i < KEY_BLOCK; i += VEC_LANES)
                 vec_store(to + i, vec_load_i8(from->values[dimension] + i) * scales[i / VEC_LANES]);
         }
+    }
+}
+
+/* Quicker than the general decoder, which goes by way of the form that products want. */
+static void decode_q8_values(float *to, const struct q8_block *from, int64_t count) {
+    for (; count > 0; count--, from++, to += Q8_VALUES) {
+        float scale = f16_to_f32(from->scale);
+        UNROLL
+        for (int i = 0; i < Q8_VALUES; i += VEC_LANES)
+            vec_store(to + i, vec_load_i8(from->values + i) * scale);
     }
 }
 
@@ -41,9 +46,9 @@ static void transpose_keys(float *to, const struct cache *keys, const void *from
 }
 
 struct panel ISA_NAME(keys_panel)(const struct cache *keys, int64_t head, int64_t tile,
-                                  struct span used, int64_t row_count, float *staged) {
+                                  struct span used, float *staged) {
     int64_t width = keys->width;
-    if (keys->layout == LAYOUT_KEYS && is_read_in_place(keys, row_count))
+    if (keys->layout == LAYOUT_KEYS && keys->type != TARE_TYPE_Q8_0)
         return (struct panel){cache_at(keys, head, tile), keys->type,
                               KEY_BLOCK * type_bytes(keys->type), KEY_BLOCK * keys->slot_stride};
     for (int64_t slot = used.first / KEY_BLOCK * KEY_BLOCK; slot < used.end; slot += KEY_BLOCK) {
@@ -51,10 +56,8 @@ struct panel ISA_NAME(keys_panel)(const struct cache *keys, int64_t head, int64_
         float *to = staged + slot * width;
         if (keys->layout != LAYOUT_KEYS)
             transpose_keys(to, keys, from, used.end - slot);
-        else if (keys->type == TARE_TYPE_Q8_0)
-            decode_q8_keys(to, from, width / Q8_VALUES);
         else
-            convert_row(ISA_CURRENT, TARE_TYPE_F32, to, keys->type, from, KEY_BLOCK * width);
+            decode_q8_keys(to, from, width / Q8_VALUES);
     }
     return (struct panel){(const char *)staged, TARE_TYPE_F32, KEY_BLOCK * sizeof(float),
                           KEY_BLOCK * width * sizeof(float)};
@@ -64,15 +67,20 @@ struct panel ISA_NAME(values_panel)(const struct cache *values, int64_t head, in
                                     struct span used, int64_t row_count, float *staged) {
     int64_t width = values->width, stride = round_up(width, VEC_LANES);
     bool is_dense = values->slot_stride == values_bytes(values->type, width);
-    if (stride == width && is_read_in_place(values, row_count) &&
+    /* Slots that lie far apart fall in the same few sets of the cache, so are read only once. */
+    if (stride == width && values->type != TARE_TYPE_Q8_0 &&
         (is_dense || row_count <= MAX_PANEL_ROWS))
         return (struct panel){cache_at(values, head, tile), values->type, values->slot_stride,
                               KEY_BLOCK * type_bytes(values->type)};
     int64_t run = is_dense && stride == width ? used.end - used.first : 1;
     for (int64_t slot = used.first; slot < used.end; slot += run) {
-        vec_store(staged + (slot + 1) * stride - VEC_LANES, vec_zero());
-        convert_row(ISA_CURRENT, TARE_TYPE_F32, staged + slot * stride, values->type,
-                    cache_at(values, head, tile + slot), run * width);
+        const void *from = cache_at(values, head, tile + slot);
+        float *to = staged + slot * stride;
+        vec_store(to + stride - VEC_LANES, vec_zero());
+        if (values->type == TARE_TYPE_Q8_0)
+            decode_q8_values(to, from, run * width / Q8_VALUES);
+        else
+            convert_row(ISA_CURRENT, TARE_TYPE_F32, to, values->type, from, run * width);
     }
     return (struct panel){(const char *)staged, TARE_TYPE_F32, stride * sizeof(float),
                           KEY_BLOCK * sizeof(float)};

@@ -96,7 +96,7 @@ static struct sample make_bias(struct trial *trial, const struct problem *proble
     /* The second row is masked whole, and the third for longer than a tile. */
     for (int64_t i = 0; i < bias.count; i++) {
         int64_t row = i / problem->slots;
-        bool is_masked = i % 7 == 3 || row == 1 || (row == 2 && i % problem->slots < 140);
+        bool is_masked = i % 7 == 3 || row == 1 || (row == 2 && i % problem->slots < 260);
         bias.values[i] = is_masked ? -INFINITY : bias.values[i] * 3;
     }
     return bias;
@@ -143,8 +143,10 @@ static void check(struct trial *trial, struct problem problem) {
                   bias.values ? bias.values + bias_row * problem.slots : NULL, scores);
     }
 
-    tare_attention_options options = {sizeof options, problem.scale,
-                                      problem.mask == NO_SPANS ? 0 : spans.tensor, bias.tensor};
+    tare_attention_options options = {.struct_size = sizeof options,
+                                      .scale = problem.scale,
+                                      .spans = problem.mask == NO_SPANS ? 0 : spans.tensor,
+                                      .bias = bias.tensor};
     /* Between two copies, it may run in place. */
     tare_tensor y = tare_graph_cast(trial->graph, queries.tensor, TARE_TYPE_F32);
     y = tare_graph_attention(trial->graph, y, key_tensor, value_tensor, &options);
@@ -172,9 +174,9 @@ CASE(attention, prefill_in_every_layout) {
     for (enum home home = PRIVATE_STATE; home <= WEIGHTS; home++)
         for (int type = 0; type < 3; type++)
             check(trial, (struct problem){cache_types[type], home, CAUSAL + (home + type) % 3, 37,
-                                          2, 3 + type, 32, 171, .scale = 0});
+                                          2, 3 + type, 32, 215, .scale = 0});
     check(trial,
-          (struct problem){TARE_TYPE_F16, PRIVATE_STATE, CAUSAL, 150, 1, 1, 64, 153, .scale = 0});
+          (struct problem){TARE_TYPE_F16, PRIVATE_STATE, CAUSAL, 210, 1, 1, 64, 213, .scale = 0});
     check(trial,
           (struct problem){TARE_TYPE_F16, PRIVATE_STATE, CAUSAL, 5, 1, 7, 288, 21, .scale = 0});
     check(trial,

@@ -114,7 +114,11 @@ static void check_launch(struct trial *trial, struct bench *bench, struct lone_n
     group.workspace_buffer = MAX_OPERANDS;
     lone->buffers[MAX_OPERANDS].data =
         trial_guarded(trial, round_up(group.workspace_bytes, CPU_ALIGNMENT));
-    tare_work work = {sizeof work, 1, (const tare_group *[]){&group}, nodes, lone->buffers};
+    tare_work work = {.struct_size = sizeof work,
+                      .group_count = 1,
+                      .groups = (const tare_group *[]){&group},
+                      .nodes = nodes,
+                      .buffers = lone->buffers};
     void *commands = NULL;
     tare_status status = plugin->prepare(device, &work, &commands, NULL);
     if (status == TARE_OK) {

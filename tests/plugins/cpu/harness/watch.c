@@ -102,7 +102,9 @@ static tare_status launch(const tare_device *device, void *commands, const tare_
     tare_status status = TARE_OK;
     *done = 0;
     for (uint32_t i = 0; i < work->group_count && status == TARE_OK; i++) {
-        tare_work one = {sizeof one, 1, work->groups + i, work->nodes, work->buffers};
+        tare_work one = *work;
+        one.groups += i;
+        one.group_count = 1;
         status = launch_group(device, &one, request, done, error);
     }
     return status;
