@@ -3,12 +3,16 @@
 #ifndef TARE_BLAS_OPENBLAS_H
 #define TARE_BLAS_OPENBLAS_H
 
+#include "support/numbers.h"
+
 #include <stdbool.h>
 #include <tare/base.h>
 
-/* Packing a matrix of r rows takes (r + OPENBLAS_SPARE_ROWS) * depth + OPENBLAS_SPARE_VALUES floats
- * at most: kernels round the rows up to their own tile, and load a little ahead. */
-enum { OPENBLAS_SPARE_ROWS = 16, OPENBLAS_SPARE_VALUES = 1024 };
+/* The floats of scratch that a packed matrix takes, in whole cache lines. Kernels may round the
+ * rows up to their own tile, and load a little ahead. */
+static inline int64_t openblas_packed_values(int64_t rows, int64_t depth) {
+    return round_up((rows + 16) * depth + 1024, 16);
+}
 
 /* y [tokens, rows] = x [tokens, depth] times the transpose of weight [rows, depth]. Strides count
  * floats. */

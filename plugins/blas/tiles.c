@@ -48,10 +48,6 @@ struct tile {
     float *scratch;
 };
 
-static int64_t packed_values(int64_t rows, int64_t depth) {
-    return round_up((rows + OPENBLAS_SPARE_ROWS) * depth + OPENBLAS_SPARE_VALUES, LINE_VALUES);
-}
-
 static struct scratch lay_out_scratch(const tare_node *node) {
     struct tensor x = largest_tensor(node->inputs[0]);
     struct tensor weight = largest_tensor(node->inputs[1]);
@@ -63,8 +59,8 @@ static struct scratch lay_out_scratch(const tare_node *node) {
     int64_t rows = min_i64(weight.shape[2], MAX_ROWS);
     int64_t depth = min_i64(x.shape[3], PANEL_DEPTH);
     struct scratch scratch = {.packed_weight = decodes ? round_up(rows * depth, LINE_VALUES) : 0};
-    scratch.packed_x = scratch.packed_weight + packed_values(rows, depth);
-    scratch.end = scratch.packed_x + packed_values(min_i64(x.shape[2], MAX_TOKENS), depth);
+    scratch.packed_x = scratch.packed_weight + openblas_packed_values(rows, depth);
+    scratch.end = scratch.packed_x + openblas_packed_values(min_i64(x.shape[2], MAX_TOKENS), depth);
     scratch.end = max_i64(scratch.end, dot_values);
     return scratch;
 }
