@@ -27,10 +27,12 @@ enum {
  * `run` agree to the byte. */
 static uint64_t process_bytes(const struct job *job) {
     const struct arguments *arguments = &job->arguments;
-    uint64_t collected = COLLECTED_TOKENS;
+    uint64_t collected = 0;
+    /* Without a shift the context bounds the reply, and a default context is a short one. */
     if (arguments->json && arguments->max_tokens != NOT_GIVEN)
-        collected = max_u64(collected, arguments->max_tokens);
-    return PROGRAM_BYTES + collected * sizeof(tare_token) +
+        collected =
+            min_u64(arguments->max_tokens, arguments->shift ? UINT64_MAX : arguments->context);
+    return PROGRAM_BYTES + max_u64(collected, COLLECTED_TOKENS) * sizeof(tare_token) +
            BYTES_PER_TEXT_BYTE * max_u64(job->input.bytes, INCLUDED_TEXT_BYTES);
 }
 

@@ -48,7 +48,7 @@ static void print_lists(const tare_runtime *runtime) {
     const tare_plugin_info *plugin;
     for (uint32_t i = 0; (plugin = tare_runtime_plugin(runtime, i)); i++) {
         escape_line(stdout, "  %-10s %s", plugin->name, plugin->path);
-        if (plugin->status != TARE_OK)
+        if (*plugin->reason)
             escape_line(stdout, "  %-10s passed over: %s", "", plugin->reason);
     }
     printf("Threads      %" PRIu32 "\n", tare_runtime_thread_count(runtime));

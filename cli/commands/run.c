@@ -3,6 +3,7 @@
 #include "cli/output/console.h"
 #include "cli/output/escape.h"
 #include "support/error.h"
+#include "support/numbers.h"
 
 #include <inttypes.h>
 #include <stdatomic.h>
@@ -166,9 +167,11 @@ static void explain(const struct reply *reply) {
     if (arguments->seed == NOT_GIVEN && arguments->temperature > 0)
         console_say("--seed %" PRIu64 " writes this text again", reply->seed);
     if (reply->token_count > 1 && (arguments->verbose || isatty(STDERR_FILENO)))
-        console_say("%" PRIu64 " prompt tokens in %.2f s, then %" PRIu64 " new at %.1f a second",
-                    reply->prompt_count, reply->first_piece - reply->started, reply->token_count,
-                    (double)(reply->token_count - 1) / (reply->last_piece - reply->first_piece));
+        console_say("%" PRIu64
+                    " new tokens at %.1f a second, after %.2f s for a prompt of %" PRIu64,
+                    reply->token_count,
+                    (double)(reply->token_count - 1) / (reply->last_piece - reply->first_piece),
+                    reply->first_piece - reply->started, reply->prompt_count);
 }
 
 static tare_status write_reply(struct reply *reply, tare_error *error) {
@@ -220,7 +223,9 @@ tare_status command_run(struct job *job, tare_error *error) {
     if (arguments->json) {
         if (reply.max_tokens == NOT_GIVEN)
             reply.max_tokens = COLLECTED_TOKENS;
-        reply.tokens = malloc((reply.max_tokens + 1) * sizeof *reply.tokens);
+        uint64_t context = tare_model_describe(job->model)->context_tokens;
+        uint64_t room = min_u64(reply.max_tokens, arguments->shift ? UINT64_MAX : context);
+        reply.tokens = malloc(max_u64(room, 1) * sizeof *reply.tokens);
         if (!reply.tokens)
             return fail_memory(error, "making room for the new tokens");
     }

@@ -86,18 +86,19 @@ struct choices {
 static struct choices find_gguf_files(const struct gathering *gathering) {
     static const char MORE[] = ", and more";
     struct choices choices = {0};
+    char *end = choices.text;
+    bool is_cut = false;
     for (size_t i = 0; i < json_array_size(gathering->names); i++) {
         const char *name = json_string_value(json_array_get(gathering->names, i));
         if (!name || !has_suffix(name, ".gguf"))
             continue;
-        size_t used = strlen(choices.text), room = sizeof choices.text - used;
-        if (!has_suffix(choices.text, MORE) && strlen(name) + 2 + sizeof MORE <= room)
-            snprintf(choices.text + used, room, "%s%s", used ? ", " : "", name);
-        else if (!has_suffix(choices.text, MORE))
-            snprintf(choices.text + used, room, "%s", MORE);
+        is_cut |= (end - choices.text) + 2 + strlen(name) + sizeof MORE > sizeof choices.text;
+        if (!is_cut)
+            end = stpcpy(stpcpy(end, choices.count ? ", " : ""), name);
         choices.count++;
         choices.last = name;
     }
+    stpcpy(end, is_cut ? MORE : "");
     return choices;
 }
 

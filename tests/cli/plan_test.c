@@ -50,6 +50,7 @@ Test(plan, the_smallest_budget_runs_and_a_byte_less_is_refused) {
         TARE("run", MODEL, budget(least), "-p", "Hello", "-n", "5", "--temp", "0");
     cr_expect_eq(tight.status, 0, "%s", tight.messages);
     cr_expect(strstr(tight.messages, "to fit the budget"), "%s", tight.messages);
+    TARE_JSON("run", MODEL, budget(least), "-n", "1000000", "--ignore-eos");
     TARE_JSON("score", MODEL, budget(least), "-p", "Hello");
 
     const char *words = text_of("%lld bytes", (long long)least);

@@ -40,6 +40,7 @@ void sandbox_enter(void) {
     for (size_t i = 0; i < COUNT_OF(unset); i++)
         unsetenv(unset[i]);
     setenv("HF_HOME", text_of("%s/hf", sandbox), 1);
+    setenv("XDG_CACHE_HOME", text_of("%s/cache", sandbox), 1);
     setenv("HF_HUB_OFFLINE", "1", 1);
     kept_json = json_array();
 }
