@@ -7,6 +7,7 @@ Needs torch and transformers, and downloads the models. For each one it checks t
   - with --cache f32, each of 1,000 log-probabilities is within 0.01;
   - with the F16 cache, their mean error is under 0.005.
 
+It also prints the error of the Q8_0 cache, which has no limit.
 The scored text is the start of Python's own reference manual, as pydoc has it.
 """
 
@@ -65,17 +66,18 @@ def compare_scores(command: Path, name: str, model: Any, tokenizer: Any) -> bool
     expected = logits.double().log_softmax(-1)[range(len(logits)), tokens[1:]]
 
     passed = True
-    for cache in "f32", "f16":
+    for cache in "f32", "f16", "q8_0":
         got = tare(command, text, "score", f"hf:{name}", "--cache", cache)
         if got["tokens"] != tokens:
             return report(name, "the text's tokens differ", False)
         errors = (torch.tensor(got["logprobs"], dtype=torch.float64) - expected).abs()
         largest, mean = float(errors.max()), float(errors.mean())
-        passed &= report(
-            name,
-            f"{cache} cache, {len(errors)} scores: largest error {largest:.2g}, mean {mean:.2g}",
-            largest < F32_LARGEST_ERROR if cache == "f32" else mean < F16_MEAN_ERROR,
-        )
+        finding = f"{cache} cache, {len(errors)} scores: worst error {largest:.2g}, mean {mean:.2g}"
+        if cache == "q8_0":
+            print(f"     {name}: {finding}")
+        else:
+            within = largest < F32_LARGEST_ERROR if cache == "f32" else mean < F16_MEAN_ERROR
+            passed &= report(name, finding, within)
     return passed
 
 

@@ -35,10 +35,11 @@ Weights = dict[str, torch.Tensor]
 TEST_TOKENS = 600
 TEST_ROWS = [0, 1, 6, 7, 100, 511, 512, TEST_TOKENS - 1]
 
-MERGES = (
+MERGE_TEXT = (
     "Ġ t,Ġ a,h e,i n,r e,o n,Ġt he,e r,Ġ s,a t,Ġ w,Ġ o,e n,Ġ c,i t,i s,a n,o r,e s,Ġ b,e d,Ġ f,"
     "in g,Ġ p,o u,Ġa n,a l,a r,Ġt o,Ġ m,Ġo f,Ġ in,Ġ d,Ġ h,Ġan d,i c,a s,l e,Ã ©,â Ģ,Ċ Ċ"
-).split(",")
+)
+MERGES = MERGE_TEXT.split(",")
 CONTROLS = ["<|start|>", "<|end|>", "<|endoftext|>"]
 TOKENS = [
     *sorted(pre_tokenizers.ByteLevel.alphabet()),

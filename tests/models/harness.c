@@ -102,19 +102,27 @@ __attribute__((format(printf, 1, 2))) static char *print(const char *format, ...
     return text;
 }
 
-static char *read_file(const char *path) {
+static size_t file_bytes(const char *path) {
     struct stat status;
     cr_assert_eq(stat(path, &status), 0, "%s is missing", path);
-    char *bytes = test_memory(status.st_size + 1);
+    return status.st_size;
+}
+
+static char *read_file(const char *path) {
+    char *bytes = test_memory(file_bytes(path) + 1);
     FILE *file = fopen(path, "rb");
-    cr_assert_eq(fread(bytes, status.st_size, 1, file), 1);
+    cr_assert_eq(fread(bytes, file_bytes(path), 1, file), 1);
     fclose(file);
     return bytes;
 }
 
+static void write_bytes(const char *path, const char *bytes, size_t count) {
+    FILE *file = fopen(path, "wb");
+    cr_assert(file && fwrite(bytes, count, 1, file) == 1 && fclose(file) == 0);
+}
+
 void write_file(const char *folder, const char *name, const char *text) {
-    FILE *file = fopen(print("%s/%s", folder, name), "wb");
-    cr_assert(file && fputs(text, file) >= 0 && fclose(file) == 0);
+    write_bytes(print("%s/%s", folder, name), text, strlen(text));
 }
 
 static const char *new_folder(const char *config) {
@@ -147,6 +155,18 @@ const char *with_settings(const char *folder, const char *members) {
     const char *config = read_file(print("%s/config.json", fixture(folder)));
     int open_bytes = (int)(strrchr(config, '}') - config);
     return linked_folder(folder, print("%.*s, %s}", open_bytes, config, members));
+}
+
+const char *with_text_replaced(const char *name, const char *text, const char *replacement) {
+    size_t count = file_bytes(fixture(name));
+    char *bytes = read_file(fixture(name));
+    char *found = memmem(bytes, count, text, strlen(text));
+    cr_assert(found && strlen(text) == strlen(replacement));
+    for (; found && *replacement; replacement++)
+        *found++ = *replacement;
+    const char *path = print("%s/%s", new_folder("{}"), name);
+    write_bytes(path, bytes, count);
+    return path;
 }
 
 /* `columns` is 0 for a vector. */

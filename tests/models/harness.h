@@ -47,6 +47,8 @@ const char *fixture(const char *name);
 /* A fixture's folder with another config.json: one of configs/, or its own with members added. */
 const char *with_config(const char *folder, const char *config_name);
 const char *with_settings(const char *folder, const char *members);
+/* A copy of a fixture's file, with the first `text` replaced by as many other bytes. */
+const char *with_text_replaced(const char *name, const char *text, const char *replacement);
 void write_file(const char *folder, const char *name, const char *text);
 
 /* A LLaMA folder without a tokenizer, whose weights are zeros that take no room on disk. */

@@ -27,6 +27,17 @@ Test(settings, what_tare_lacks_is_refused_by_name) {
         check_refused(with_settings(cases[i][0], cases[i][1]), TARE_ERROR_UNSUPPORTED, cases[i][2]);
 }
 
+Test(settings, gguf_files_are_refused_by_name_too) {
+    check_refused(with_text_replaced("llama.gguf", "llama", "mamba"), TARE_ERROR_UNSUPPORTED,
+                  "architecture \"mamba\"");
+    check_refused(with_text_replaced("biased-yarn.gguf", "yarn", "wool"), TARE_ERROR_UNSUPPORTED,
+                  "scaling \"wool\"");
+    check_refused(with_text_replaced("qwen2.gguf", "block_count", "block_total"), TARE_ERROR_FORMAT,
+                  "qwen2.block_count");
+    check_refused(with_text_replaced("gpt2.gguf", "1.ffn_up.bias", "1.ffn_up.lost"),
+                  TARE_ERROR_FORMAT, "blk.1.ffn_up.bias");
+}
+
 Test(settings, damage_is_named) {
     const char *const cases[][3] = {
         {"llama", "\"model_type\": null", "model_type"},
