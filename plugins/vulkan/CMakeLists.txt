@@ -1,0 +1,25 @@
+# The Vulkan loader is linked into the plugin alone, so tare runs where there is none.
+find_package(Vulkan QUIET)
+find_program(TARE_GLSLC glslc HINTS $ENV{VULKAN_SDK}/bin DOC "The shader compiler from shaderc")
+if(NOT Vulkan_FOUND)
+    message(STATUS "Leaving out the vulkan plugin: no Vulkan SDK (install libvulkan-dev)")
+    return()
+elseif(NOT TARE_GLSLC)
+    message(STATUS "Leaving out the vulkan plugin: no glslc (install glslc)")
+    return()
+endif()
+
+include(CheckSymbolExists)
+set(CMAKE_REQUIRED_INCLUDES ${Vulkan_INCLUDE_DIRS})
+check_symbol_exists(VK_API_VERSION_1_3 vulkan/vulkan.h TARE_VULKAN_HEADERS_WILL_DO)
+if(NOT TARE_VULKAN_HEADERS_WILL_DO)
+    message(STATUS "Leaving out the vulkan plugin: its headers must be of Vulkan 1.3 or later")
+    unset(TARE_VULKAN_HEADERS_WILL_DO CACHE)
+    return()
+endif()
+
+add_subdirectory(${PROJECT_SOURCE_DIR}/shaders ${PROJECT_BINARY_DIR}/shaders)
+
+file(GLOB sources CONFIGURE_DEPENDS *.c)
+tare_add_plugin(vulkan ${sources})
+target_link_libraries(tare-vulkan PRIVATE tare-shaders Vulkan::Vulkan Threads::Threads)
