@@ -56,11 +56,12 @@ static tare_status run(const struct job *job) {
     return TARE_OK;
 }
 
-static bool same_shape(const tare_operand *a, const tare_operand *b) {
+static bool lie_alike(const tare_operand *a, const tare_operand *b) {
     if (a->rank != b->rank)
         return false;
     for (uint32_t axis = 0; axis < a->rank; axis++)
-        if (a->shape[axis] != b->shape[axis] || a->symbols[axis] != b->symbols[axis])
+        if (a->shape[axis] != b->shape[axis] || a->symbols[axis] != b->symbols[axis] ||
+            a->strides[axis] != b->strides[axis])
             return false;
     return true;
 }
@@ -73,7 +74,7 @@ static void offer(const struct cpu *cpu, const tare_node *const *nodes, uint32_t
         return;
     group->node_count = 1;
     for (uint32_t i = 0; i < node->input_count && !group->overwrites; i++)
-        if (node->inputs[i]->last_use == group->first && same_shape(node->inputs[i], node->result))
+        if (node->inputs[i]->last_use == group->first && lie_alike(node->inputs[i], node->result))
             group->overwrites = node->inputs[i];
 }
 

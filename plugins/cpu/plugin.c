@@ -1,8 +1,8 @@
 /* The CPU plugin's entry point: one device, whose groups run at once, in order, on the host's
  * workers. */
-#include "plugins/cpu/cache.h"
+#include "plugins/cpu/attention/cache.h"
 #include "plugins/cpu/families.h"
-#include "plugins/cpu/product/product.h"
+#include "plugins/cpu/product/band.h"
 #include "support/error.h"
 #include "support/memory.h"
 #include "support/numbers.h"

@@ -8,7 +8,7 @@
 #include <math.h>
 #include <tare/base.h>
 
-/* 2^n, for n from -126 to 127; -127 gives 0. */
+/* 2^n, for n from -126 to 127; 128 gives infinity. */
 INLINE vec vec_power_of_two(ivec n) {
     return (vec)(((uvec)n + 127) << 23);
 }
@@ -33,11 +33,14 @@ INLINE vec vec_clamp(vec x, float low, float high) {
     return vec_min(vec_set(high), vec_max(vec_set(low), x));
 }
 
+/* Below -87 it is 0: subnormal numbers are slow on many processors, and masked scores are common.
+ */
 INLINE vec vec_exp(vec x) {
     ivec n;
-    vec p = vec_exp_reduce(vec_clamp(x, -104, 89), &n);
-    /* In two steps, so that results near both ends of the range come out right. */
-    return (p + 1) * vec_power_of_two(n >> 1) * vec_power_of_two(n - (n >> 1));
+    vec p = vec_exp_reduce(vec_clamp(x, -87, 89), &n);
+    /* In two steps, since 2^n alone overflows before the result does. */
+    vec power = (p + 1) * vec_power_of_two(n >> 1) * vec_power_of_two(n - (n >> 1));
+    return vec_select(x < -87, vec_zero(), power);
 }
 
 /* x / (1 + e^-y). Past the clamp, 2^n is infinite and the quotient 0. */

@@ -1,5 +1,5 @@
 /* What the runtime hides, seen through plugin.h: opening, clamping and cancelling. */
-#include "plugins/cpu/cache.h"
+#include "plugins/cpu/attention/cache.h"
 #include "tests/plugins/cpu/harness/case.h"
 
 #include <string.h>

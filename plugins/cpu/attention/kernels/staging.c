@@ -1,5 +1,5 @@
 /* Tiles of the cache as panels. */
-#include "plugins/cpu/kernels/panel.h"
+#include "plugins/cpu/attention/kernels/bands.h"
 
 #include "plugins/cpu/vector/vector.h"
 #include "support/numbers.h"
@@ -45,12 +45,13 @@ static void transpose_keys(float *to, const struct cache *keys, const void *from
     ISA_NAME(transpose)(&block);
 }
 
-struct panel ISA_NAME(keys_panel)(const struct cache *keys, int64_t head, int64_t tile,
-                                  struct span used, float *staged) {
+struct cache_panel ISA_NAME(keys_panel)(const struct cache *keys, int64_t head, int64_t tile,
+                                        struct span used, float *staged) {
     int64_t width = keys->width;
     if (keys->layout == LAYOUT_KEYS && keys->type != TARE_TYPE_Q8_0)
-        return (struct panel){cache_at(keys, head, tile), keys->type,
-                              KEY_BLOCK * type_bytes(keys->type), KEY_BLOCK * keys->slot_stride};
+        return (struct cache_panel){cache_at(keys, head, tile), keys->type,
+                                    KEY_BLOCK * type_bytes(keys->type),
+                                    KEY_BLOCK * keys->slot_stride};
     for (int64_t slot = used.first / KEY_BLOCK * KEY_BLOCK; slot < used.end; slot += KEY_BLOCK) {
         const void *from = cache_at(keys, head, tile + slot);
         float *to = staged + slot * width;
@@ -59,19 +60,19 @@ struct panel ISA_NAME(keys_panel)(const struct cache *keys, int64_t head, int64_
         else
             decode_q8_keys(to, from, width / Q8_VALUES);
     }
-    return (struct panel){(const char *)staged, TARE_TYPE_F32, KEY_BLOCK * sizeof(float),
-                          KEY_BLOCK * width * sizeof(float)};
+    return (struct cache_panel){(const char *)staged, TARE_TYPE_F32, KEY_BLOCK * sizeof(float),
+                                KEY_BLOCK * width * sizeof(float)};
 }
 
-struct panel ISA_NAME(values_panel)(const struct cache *values, int64_t head, int64_t tile,
-                                    struct span used, int64_t row_count, float *staged) {
+struct cache_panel ISA_NAME(values_panel)(const struct cache *values, int64_t head, int64_t tile,
+                                          struct span used, int64_t row_count, float *staged) {
     int64_t width = values->width, stride = round_up(width, VEC_LANES);
     bool is_dense = values->slot_stride == values_bytes(values->type, width);
     /* Slots that lie far apart fall in the same few sets of the cache, so are read only once. */
     if (stride == width && values->type != TARE_TYPE_Q8_0 &&
-        (is_dense || row_count <= MAX_PANEL_ROWS))
-        return (struct panel){cache_at(values, head, tile), values->type, values->slot_stride,
-                              KEY_BLOCK * type_bytes(values->type)};
+        (is_dense || row_count <= MAX_BAND_ROWS))
+        return (struct cache_panel){cache_at(values, head, tile), values->type, values->slot_stride,
+                                    KEY_BLOCK * type_bytes(values->type)};
     int64_t run = is_dense && stride == width ? used.end - used.first : 1;
     for (int64_t slot = used.first; slot < used.end; slot += run) {
         const void *from = cache_at(values, head, tile + slot);
@@ -82,6 +83,6 @@ struct panel ISA_NAME(values_panel)(const struct cache *values, int64_t head, in
         else
             convert_row(ISA_CURRENT, TARE_TYPE_F32, to, values->type, from, run * width);
     }
-    return (struct panel){(const char *)staged, TARE_TYPE_F32, stride * sizeof(float),
-                          KEY_BLOCK * sizeof(float)};
+    return (struct cache_panel){(const char *)staged, TARE_TYPE_F32, stride * sizeof(float),
+                                KEY_BLOCK * sizeof(float)};
 }

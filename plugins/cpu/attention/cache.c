@@ -1,4 +1,4 @@
-#include "plugins/cpu/cache.h"
+#include "plugins/cpu/attention/cache.h"
 
 #include "support/numbers.h"
 

@@ -3,8 +3,8 @@
  * Both private layouts keep a head's slots together, so that attention reads long runs of memory.
  * Keys are also turned on their side in blocks of KEY_BLOCK slots: a vector then holds one
  * dimension of several slots, and scores need no sum across lanes. */
-#ifndef TARE_CPU_CACHE_H
-#define TARE_CPU_CACHE_H
+#ifndef TARE_CPU_ATTENTION_CACHE_H
+#define TARE_CPU_ATTENTION_CACHE_H
 
 #include "plugins/cpu/convert.h"
 #include "plugins/cpu/family.h"

@@ -1,5 +1,5 @@
 /* Sharing attention out among the workers. The shares depend on the sizes and spans alone. */
-#include "plugins/cpu/attention.h"
+#include "plugins/cpu/attention/attention.h"
 
 #include "plugins/cpu/families.h"
 #include "support/numbers.h"

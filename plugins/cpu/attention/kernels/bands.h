@@ -1,13 +1,13 @@
 /* The small matrix product at the heart of attention, and the tiles of the cache that feed it. */
-#ifndef TARE_CPU_PANEL_H
-#define TARE_CPU_PANEL_H
+#ifndef TARE_CPU_ATTENTION_BANDS_H
+#define TARE_CPU_ATTENTION_BANDS_H
 
-#include "plugins/cpu/attention.h"
+#include "plugins/cpu/attention/attention.h"
 
-enum { MAX_PANEL_ROWS = 6 };
+enum { MAX_BAND_ROWS = 6 };
 
 /* The right-hand matrix, [depth, columns], whose columns come in dense runs of KEY_BLOCK. */
-struct panel {
+struct cache_panel {
     const char *data;
     tare_type type;       /* F32 or F16 */
     int64_t step;         /* in bytes, along the depth */
@@ -23,24 +23,24 @@ struct lookahead {
 /* c[rows, columns] = a[rows, depth] times the panel, plus c if `adds`. Columns are taken in whole
  * vectors from a multiple of KEY_BLOCK. An element's value does not depend on the rows or columns
  * that are computed with it. */
-struct panel_product {
+struct band {
     float *c;
     const float *a;
     int64_t c_stride, a_stride; /* in floats */
-    int64_t rows;               /* 1 to MAX_PANEL_ROWS */
+    int64_t rows;               /* 1 to MAX_BAND_ROWS */
     struct span columns, depth;
     bool adds;
 };
 
-void ISA_NAME(panel_multiply)(const struct panel_product *product, const struct panel *panel,
-                              struct lookahead *lookahead);
+void ISA_NAME(band_multiply)(const struct band *band, const struct cache_panel *panel,
+                             struct lookahead *lookahead);
 
 /* The `used` slots, counted from `tile`, of one head, as a panel: keys as [width, slots] and values
  * as [slots, width]. It is the cache's own memory if the format allows;
  * otherwise the slots are converted into `staged`. `row_count` rows will read the values. */
-struct panel ISA_NAME(keys_panel)(const struct cache *keys, int64_t head, int64_t tile,
-                                  struct span used, float *staged);
-struct panel ISA_NAME(values_panel)(const struct cache *values, int64_t head, int64_t tile,
-                                    struct span used, int64_t row_count, float *staged);
+struct cache_panel ISA_NAME(keys_panel)(const struct cache *keys, int64_t head, int64_t tile,
+                                        struct span used, float *staged);
+struct cache_panel ISA_NAME(values_panel)(const struct cache *values, int64_t head, int64_t tile,
+                                          struct span used, int64_t row_count, float *staged);
 
 #endif

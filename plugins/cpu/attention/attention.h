@@ -6,7 +6,7 @@
 #ifndef TARE_CPU_ATTENTION_H
 #define TARE_CPU_ATTENTION_H
 
-#include "plugins/cpu/cache.h"
+#include "plugins/cpu/attention/cache.h"
 
 enum { TILE_SLOTS = 192, MAX_TASK_ROWS = 48 };
 

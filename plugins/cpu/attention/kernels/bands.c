@@ -1,4 +1,4 @@
-#include "plugins/cpu/kernels/panel.h"
+#include "plugins/cpu/attention/kernels/bands.h"
 
 #include "plugins/cpu/vector/vector.h"
 #include "support/numbers.h"
@@ -21,26 +21,25 @@ INLINE vec load_column(tare_type type, const char *row, int64_t block_stride, in
 }
 
 /* One tile of the product, held in registers. */
-INLINE void multiply_tile(const struct panel_product *product, const struct panel *panel,
+INLINE void multiply_tile(const struct band *band, const struct cache_panel *panel,
                           struct lookahead *lookahead, int64_t column, tare_type type, int rows,
                           int vectors) {
     int64_t step = panel->step, block_stride = panel->block_stride;
-    int64_t a_stride = product->a_stride, c_stride = product->c_stride;
-    const float *a = product->a + product->depth.first, *a_end = product->a + product->depth.end;
+    int64_t a_stride = band->a_stride, c_stride = band->c_stride;
+    const float *a = band->a + band->depth.first, *a_end = band->a + band->depth.end;
     const char *b =
-        panel->data + product->depth.first * step + column_offset(type, block_stride, column);
-    float *c = product->c + column;
+        panel->data + band->depth.first * step + column_offset(type, block_stride, column);
+    float *c = band->c + column;
     int step_bytes = vectors * VEC_LANES * (int)type_bytes(type);
     uintptr_t next = lookahead->next;
     int64_t pace = divide_up(lookahead->pace * step_bytes, LINE_BYTES);
 
-    vec sums[MAX_PANEL_ROWS][MAX_VECTORS];
+    vec sums[MAX_BAND_ROWS][MAX_VECTORS];
     UNROLL
     for (int row = 0; row < rows; row++) {
         UNROLL
         for (int i = 0; i < vectors; i++)
-            sums[row][i] =
-                product->adds ? vec_load(c + row * c_stride + i * VEC_LANES) : vec_zero();
+            sums[row][i] = band->adds ? vec_load(c + row * c_stride + i * VEC_LANES) : vec_zero();
     }
     for (; a < a_end; a++, b += step, next += pace) {
         UNROLL
@@ -64,43 +63,43 @@ INLINE void multiply_tile(const struct panel_product *product, const struct pane
     lookahead->next = next;
 }
 
-INLINE void multiply_rows(const struct panel_product *product, const struct panel *panel,
+INLINE void multiply_rows(const struct band *band, const struct cache_panel *panel,
                           struct lookahead *lookahead, tare_type type, int rows) {
     int vectors = vectors_for(rows);
-    int64_t column = product->columns.first, end = product->columns.end;
+    int64_t column = band->columns.first, end = band->columns.end;
     for (; column + (vectors - 1) * VEC_LANES < end; column += vectors * VEC_LANES)
-        multiply_tile(product, panel, lookahead, column, type, rows, vectors);
+        multiply_tile(band, panel, lookahead, column, type, rows, vectors);
     for (; column < end; column += VEC_LANES)
-        multiply_tile(product, panel, lookahead, column, type, rows, 1);
+        multiply_tile(band, panel, lookahead, column, type, rows, 1);
 }
 
-INLINE void multiply_as(const struct panel_product *product, const struct panel *panel,
+INLINE void multiply_as(const struct band *band, const struct cache_panel *panel,
                         struct lookahead *lookahead, tare_type type) {
-    switch (product->rows) {
+    switch (band->rows) {
     case 1:
-        multiply_rows(product, panel, lookahead, type, 1);
+        multiply_rows(band, panel, lookahead, type, 1);
         break;
     case 2:
-        multiply_rows(product, panel, lookahead, type, 2);
+        multiply_rows(band, panel, lookahead, type, 2);
         break;
     case 3:
-        multiply_rows(product, panel, lookahead, type, 3);
+        multiply_rows(band, panel, lookahead, type, 3);
         break;
     case 4:
-        multiply_rows(product, panel, lookahead, type, 4);
+        multiply_rows(band, panel, lookahead, type, 4);
         break;
     case 5:
-        multiply_rows(product, panel, lookahead, type, 5);
+        multiply_rows(band, panel, lookahead, type, 5);
         break;
     default:
-        multiply_rows(product, panel, lookahead, type, MAX_PANEL_ROWS);
+        multiply_rows(band, panel, lookahead, type, MAX_BAND_ROWS);
     }
 }
 
-void ISA_NAME(panel_multiply)(const struct panel_product *product, const struct panel *panel,
-                              struct lookahead *lookahead) {
+void ISA_NAME(band_multiply)(const struct band *band, const struct cache_panel *panel,
+                             struct lookahead *lookahead) {
     if (panel->type == TARE_TYPE_F16)
-        multiply_as(product, panel, lookahead, TARE_TYPE_F16);
+        multiply_as(band, panel, lookahead, TARE_TYPE_F16);
     else
-        multiply_as(product, panel, lookahead, TARE_TYPE_F32);
+        multiply_as(band, panel, lookahead, TARE_TYPE_F32);
 }

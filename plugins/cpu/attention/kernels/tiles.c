@@ -1,5 +1,5 @@
 /* One task of attention; attention.h has the outline. */
-#include "plugins/cpu/kernels/panel.h"
+#include "plugins/cpu/attention/kernels/bands.h"
 #include "plugins/cpu/vector/functions.h"
 #include "support/numbers.h"
 
@@ -45,17 +45,17 @@ INLINE vec exp_of_negative(vec x) {
 
 /* Rows go through the products in bands of nearly equal height. */
 static int64_t band_count(int64_t rows) {
-    return divide_up(rows, MAX_PANEL_ROWS);
+    return divide_up(rows, MAX_BAND_ROWS);
 }
 
 static int64_t band_height(int64_t rows_left) {
-    return rows_left >= 3 * MAX_PANEL_ROWS ? MAX_PANEL_ROWS
-                                           : (int64_t)divide_up(rows_left, band_count(rows_left));
+    return rows_left >= 3 * MAX_BAND_ROWS ? MAX_BAND_ROWS
+                                          : (int64_t)divide_up(rows_left, band_count(rows_left));
 }
 
 /* Spreads the fetching of one head's slots, from `slot` on, over the tile's products with `panel`.
  */
-static struct lookahead look_ahead(const struct tile *tile, const struct panel *panel,
+static struct lookahead look_ahead(const struct tile *tile, const struct cache_panel *panel,
                                    const struct cache *cache, int64_t slot) {
     if (slot >= tile->task->slots.end || cache->layout == LAYOUT_PUBLIC)
         return (struct lookahead){(uintptr_t)panel->data, 0};
@@ -68,24 +68,24 @@ static struct lookahead look_ahead(const struct tile *tile, const struct panel *
 static void score(const struct tile *tile) {
     const struct attention *attention = tile->attention;
     const struct attention_task *task = tile->task;
-    struct panel keys =
+    struct cache_panel keys =
         ISA_NAME(keys_panel)(&attention->keys, task->head, tile->first, tile->used, task->staged);
     struct lookahead values =
         look_ahead(tile, &keys, &attention->values, tile->first + tile->used.first);
-    struct panel_product product = {
+    struct band band = {
         .c_stride = TILE_SLOTS,
         .a_stride = attention->padded_width,
         .depth = {0, attention->keys.width},
     };
-    for (int64_t row = tile->first_row; row < tile->end_row; row += product.rows) {
-        product.rows = band_height(tile->end_row - row);
-        product.c = task->scores + row * TILE_SLOTS;
-        product.a = task->queries + row * attention->padded_width;
-        product.columns = nothing;
-        for (int64_t i = row; i < row + product.rows; i++)
-            product.columns = span_union(product.columns, tile->spans[i]);
-        product.columns.first -= product.columns.first % KEY_BLOCK;
-        ISA_NAME(panel_multiply)(&product, &keys, &values);
+    for (int64_t row = tile->first_row; row < tile->end_row; row += band.rows) {
+        band.rows = band_height(tile->end_row - row);
+        band.c = task->scores + row * TILE_SLOTS;
+        band.a = task->queries + row * attention->padded_width;
+        band.columns = nothing;
+        for (int64_t i = row; i < row + band.rows; i++)
+            band.columns = span_union(band.columns, tile->spans[i]);
+        band.columns.first -= band.columns.first % KEY_BLOCK;
+        ISA_NAME(band_multiply)(&band, &keys, &values);
     }
 }
 
@@ -155,12 +155,12 @@ static void exponentiate(const struct tile *tile, int64_t row) {
     weight->sum += vec_sum(sum);
 }
 
-static void add_values(const struct tile *tile, const struct panel *values, struct lookahead *keys,
-                       int64_t row, int64_t rows, struct span slots) {
+static void add_values(const struct tile *tile, const struct cache_panel *values,
+                       struct lookahead *keys, int64_t row, int64_t rows, struct span slots) {
     if (is_empty(slots))
         return;
     int64_t width = tile->attention->padded_width;
-    struct panel_product product = {
+    struct band band = {
         .c = tile->task->outputs + row * width,
         .a = tile->task->scores + row * TILE_SLOTS,
         .c_stride = width,
@@ -170,14 +170,14 @@ static void add_values(const struct tile *tile, const struct panel *values, stru
         .depth = slots,
         .adds = true,
     };
-    ISA_NAME(panel_multiply)(&product, values, keys);
+    ISA_NAME(band_multiply)(&band, values, keys);
 }
 
 /* A weight of 0 would not hide a stale NaN, so no row meets a value outside its span: a band goes
  * together through the slots that all its rows see, and row by row through the others. */
 static void gather_values(const struct tile *tile) {
     const struct attention *attention = tile->attention;
-    struct panel values =
+    struct cache_panel values =
         ISA_NAME(values_panel)(&attention->values, tile->task->head, tile->first, tile->used,
                                tile->end_row - tile->first_row, tile->task->staged);
     struct lookahead keys = look_ahead(tile, &values, &attention->keys, tile->first + TILE_SLOTS);

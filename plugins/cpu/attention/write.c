@@ -1,5 +1,5 @@
 /* Writes into state. */
-#include "plugins/cpu/cache.h"
+#include "plugins/cpu/attention/cache.h"
 #include "plugins/cpu/families.h"
 
 enum { ELEMENT_COST = 4 };
