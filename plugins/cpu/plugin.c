@@ -2,7 +2,7 @@
  * workers. */
 #include "plugins/cpu/attention/cache.h"
 #include "plugins/cpu/families.h"
-#include "plugins/cpu/product/band.h"
+#include "plugins/cpu/product/product.h"
 #include "support/error.h"
 #include "support/memory.h"
 #include "support/numbers.h"
