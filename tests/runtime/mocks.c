@@ -223,8 +223,8 @@ tare_status picky_open(const tare_host *host, const tare_plugin **plugin, tare_e
 }
 
 tare_status card_open(const tare_host *host, const tare_plugin **plugin, tare_error *failure) {
-    static const tare_buffer_type local = {sizeof local, 0, "local", 1, CARD_ALIGNMENT, 0};
-    static const tare_buffer_type pinned = {sizeof pinned, TARE_BUFFER_MAPPED, "pinned", 0, 64, 0};
+    static const tare_buffer_type local = {sizeof local, 0, "local", 1, CARD_ALIGNMENT, 0, 0};
+    static const tare_buffer_type pinned = {sizeof pinned, TARE_BUFFER_MAPPED, "pinned", 0, 64, 0, 0};
     static const tare_buffer_type *const types[] = {&local, &pinned};
     tare_status status = open_mock("card", host, plugin, failure);
     if (status)
