@@ -312,7 +312,7 @@ static void fail_syntax(struct parser *parser, yajl_handle yajl) {
     struct reader *reader = &parser->reader;
     if (reader->status)
         return;
-    if (parser->stack_count == 0 && parser->options.offset < sizeof(uint64_t)) {
+    if (parser->stack_count == 0) {
         reader->status = file_fail_foreign(reader->file, "JSON", reader->error);
         return;
     }

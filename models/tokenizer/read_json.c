@@ -10,7 +10,7 @@
 struct merge_block {
     struct merge_block *next;
     size_t bytes;
-    char data[60 << 10];
+    char data[64 << 10]; /* large enough for an allocator to give it back to the system */
 };
 
 struct reading {
@@ -233,7 +233,8 @@ tare_status folder_read_vocab_json(struct folder *folder, const struct file *fil
     if (!status)
         status = json_read(file, &options, &folder->region, &root, error);
     if (!status && value_boolean(value_member(&folder->config, "add_prefix_space"), false))
-        status = steps_add_prefix(&tokenizer->steps, text_of(" "), PREFIX_IF_MISSING, error);
+        status = fail(error, TARE_ERROR_UNSUPPORTED,
+                      "goes with add_prefix_space, which tare reads only from a tokenizer.json");
     if (!status)
         status = preset_add_steps(preset, &tokenizer->steps, error);
     if (!status)
@@ -245,19 +246,26 @@ tare_status folder_read_vocab_json(struct folder *folder, const struct file *fil
     return folder_make_control(folder, folder->end, error);
 }
 
+/* Without its end or trailing spaces. A line too long to be a merge comes in parts. */
+static struct text read_line(struct reader *reader) {
+    size_t most = min_u64(2 * (size_t)MAX_TOKEN_BYTES, reader->file->bytes - reader->offset);
+    if (reader->ready_bytes < most && !reader_fill(reader, most))
+        return text_of("");
+    struct text line = {reader->next, 0};
+    while (line.bytes < most && line.start[line.bytes] != '\n' && line.start[line.bytes] != '\r')
+        line.bytes++;
+    reader_skip(reader, min_u64(line.bytes + 1, most));
+    while (line.bytes > 0 && line.start[line.bytes - 1] == ' ')
+        line.bytes--;
+    return line;
+}
+
 tare_status folder_read_merges_txt(struct folder *folder, const struct file *file,
                                    tare_error *error) {
     struct reader reader =
         reader_start(file, file_mark_bytes(file), folder->region.allocator, error);
     while (!reader.status && reader.offset < file->bytes) {
-        const char *end = reader.ready_bytes ? memchr(reader.next, '\n', reader.ready_bytes) : NULL;
-        if (!end && !reader_fill(&reader, 1))
-            break;
-        end = memchr(reader.next, '\n', reader.ready_bytes);
-        struct text line = {reader.next, end ? (size_t)(end - reader.next) : reader.ready_bytes};
-        reader_skip(&reader, line.bytes + (end != NULL));
-        if (line.bytes > 0 && line.start[line.bytes - 1] == '\r')
-            line.bytes--;
+        struct text line = read_line(&reader);
         if (!reader.status && line.bytes > 0 && !text_starts_with(line, text_of("#version")))
             reader.status = bpe_add_merge_line(&folder->tokenizer->bpe, line, error);
     }

@@ -67,7 +67,7 @@ static void read_piece(struct reader *reader, uint64_t bytes, tare_tokenizer *to
     struct vocabulary *vocabulary = &tokenizer->bpe.vocabulary;
     uint32_t token = vocabulary->count;
     uint64_t end = reader->offset + bytes;
-    struct field field;
+    struct field field = {0};
     if (!next_field(reader, end, &field) || field.number != PIECE_TEXT || !field.has_bytes)
         reader_fail(reader, TARE_ERROR_FORMAT, "piece %u has no text", token);
     const char *text = reader->status ? NULL : reader_take(reader, field.value);

@@ -88,7 +88,7 @@ Test(reference, merges_saved_on_windows) {
     /* The blank lines carry the merges over the end of the first chunk that is read. */
     for (char *rest = merges, *line; (line = strsep(&rest, "\n")) && *line;) {
         for (int i = 0; line != merges && i < 150; i++)
-            fputs("\r\n", file);
+            fputs(i % 2 ? " \r" : "\r\n", file);
         fputs(line, file);
     }
     fclose(file);
