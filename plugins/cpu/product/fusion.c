@@ -48,7 +48,7 @@ static struct result *consumed_result(const struct search *search, const tare_op
 
 static bool take_product(const struct search *search, const tare_node *node) {
     const tare_operand *input = node->inputs[0], *weight = node->inputs[1];
-    enum input_form form = weight_kernels(search->isa, weight->type)->form;
+    const struct weight_kernels *kernels = weight_kernels(search->isa, weight->type);
     bool is_batched = weight->rank > 2;
     struct stage *stage = last_stage(search);
     if (!is_outside(search, weight) || stage->is_batched || (is_batched && stage->result_count > 0))
@@ -61,9 +61,10 @@ static bool take_product(const struct search *search, const tare_node *node) {
         stage++;
         *stage = (struct stage){.input = input};
     }
-    if (stage->result_count == MAX_RESULTS || (stage->result_count > 0 && form != stage->form))
+    if (stage->result_count == MAX_RESULTS ||
+        (stage->result_count > 0 && kernels->form != stage->kernels->form))
         return false;
-    stage->form = form;
+    stage->kernels = kernels;
     stage->is_batched = is_batched;
     stage->results[stage->result_count++] = (struct result){
         .operand = node->result, .step_count = 1, .steps = {{TARE_OP_MATMUL, .operand = weight}}};

@@ -1,17 +1,18 @@
 /* Cuts a stage's results into units, a strip of columns by a part of the tokens, and runs each
  * result's steps on a unit while its sums are in the cache. */
+#include "plugins/cpu/product/product.h"
 #include "plugins/cpu/product/stage.h"
 #include "plugins/cpu/rows.h"
 #include "support/numbers.h"
-
-#include <string.h>
 
 enum {
     UNITS_PER_WORKER = 8,
     MIN_PART_TOKENS = 48, /* below this, unpacking the weights once more costs over 5% */
     PART_MULTIPLE = 12,   /* of every kernel's tile */
-    MIN_TASK_PRODUCTS = 1 << 15
+    MIN_TASK_PRODUCTS = 1 << 16
 };
+
+_Static_assert((int)MAX_STREAM_TOKENS <= FEW_TOKENS, "streams do not prepare the next stage");
 
 /* A result at the sizes of this run. */
 struct bound_result {
@@ -26,6 +27,8 @@ struct multiplication {
     int stage;
     bool is_last;
     bool prepares_next; /* units then go into the next stage's input, a chunk at a time */
+    bool streams;
+    int64_t panel_rows;
     struct bound_result results[MAX_RESULTS];
     int64_t depth;
     int64_t strip_columns;
@@ -36,7 +39,7 @@ struct multiplication {
     int64_t min_task_units;
 };
 
-/* Up to PANEL_ROWS columns of one result, for some tokens of the pass. */
+/* Up to `panel_rows` columns of one result, for some tokens of the pass. */
 struct block {
     const struct bound_result *bound;
     int64_t column;
@@ -78,7 +81,7 @@ static void run_product(const struct multiplication *work, const struct block *b
                           .input = pass_prepared(pass, work->stage, 0, block->token),
                           .chunk_stride = pass_chunk_stride(pass, work->stage),
                           .tokens = block->tokens,
-                          .all_tokens = pass->segment_tokens};
+                          .streams = work->streams};
     panel.sums = sums;
     panel_multiply(weight_kernels(pass->job->cpu->isa, weight->type), &panel, block->scratch);
 }
@@ -88,13 +91,13 @@ static void run_row_step(const struct multiplication *work, const struct block *
                          int64_t i, float *to) {
     const struct step *step = &block->bound->result->steps[index];
     enum isa isa = work->pass->job->cpu->isa;
-    const float *sums = block_sums(work, block, step->slot) + i * PANEL_ROWS;
+    const float *sums = block_sums(work, block, step->slot) + i * work->panel_rows;
     if (step->op == TARE_OP_MATMUL) {
-        memcpy(to, sums, block->columns * sizeof *to);
+        weights_decode(isa, TARE_TYPE_F32, to, sums, block->columns);
     } else if (op_is_unary(step->op)) {
         ISA_SELECT(isa, row_unary)(step->op, to, sums, block->columns);
     } else {
-        const float *other = block_sums(work, block, 1) + i * PANEL_ROWS;
+        const float *other = block_sums(work, block, 1) + i * work->panel_rows;
         int other_step = 1;
         if (step->operand) {
             const struct tensor *operand = &block->bound->operands[index];
@@ -120,11 +123,13 @@ static void run_block(const struct multiplication *work, const struct block *blo
             run_product(work, block, &block->bound->operands[index], sums);
         for (int64_t i = 0; (is_final || !is_product) && i < block->tokens; i++)
             run_row_step(work, block, index, i,
-                         is_final ? destination(work, block, i) : sums + i * PANEL_ROWS);
+                         is_final ? destination(work, block, i) : sums + i * work->panel_rows);
     }
 }
 
-static void run_unit(const struct multiplication *work, int64_t unit, char *scratch) {
+/* Runs one unit, or as many of the `count` from it on as make one stream, and says how many. */
+static int64_t run_units(const struct multiplication *work, int64_t unit, int64_t count,
+                         char *scratch) {
     const struct pass *pass = work->pass;
     int64_t part = unit % work->parts, strip = unit / work->parts % work->strips;
     int64_t segment = unit / work->parts / work->strips;
@@ -135,29 +140,32 @@ static void run_unit(const struct multiplication *work, int64_t unit, char *scra
     block.scratch = scratch;
     for (; strip >= block.bound->strips; block.bound++)
         strip -= block.bound->strips;
+    int64_t most = work->streams ? STREAM_ROWS / work->strip_columns - 1 : 1;
+    count = min_i64(min_i64(count, most), block.bound->strips - strip);
     int64_t first = strip * work->strip_columns;
-    int64_t end = min_i64(first + work->strip_columns, block.bound->tensor.shape[3]);
-    for (block.column = first; block.column < end; block.column += PANEL_ROWS) {
+    int64_t end = min_i64(first + count * work->strip_columns, block.bound->tensor.shape[3]);
+    for (block.column = first; block.column < end; block.column += work->panel_rows) {
         if (job_cancelled(pass->job))
-            return;
-        block.columns = min_i64(end - block.column, PANEL_ROWS);
+            return count;
+        block.columns = min_i64(end - block.column, work->panel_rows);
         run_block(work, &block);
     }
-    if (!work->prepares_next)
-        return;
-    int next = work->stage + 1;
     prepare_input_function *prepare = ISA_SELECT(pass->job->cpu->isa, prepare_input);
-    for (int64_t i = 0; i < block.tokens; i++)
-        prepare(pass->fusion->stages[next].form, pass_prepared(pass, next, strip, block.token + i),
-                0, block_strip(work, &block) + i * CHUNK, end - first);
+    for (int64_t i = 0; work->prepares_next && i < block.tokens; i++)
+        prepare(pass->fusion->stages[1].kernels->form,
+                pass_prepared(pass, 1, strip, block.token + i), 0,
+                block_strip(work, &block) + i * CHUNK, end - first);
+    return count;
 }
 
-/* Tasks come in rounds of one for each worker, and a round takes a third of what is left. Long
- * tasks keep a worker's prefetches useful, and short ones at the end even out unequal cores.
- * Returns the size of the tasks in the round that starts at unit `first`. */
+/* Tasks come in rounds of one for each worker, and a round takes a third of what is left, or half
+ * where memory sets the pace. Long tasks keep a worker's prefetches useful, and short ones at the
+ * end even out unequal cores. Returns the size of the tasks in the round that starts at `first`. */
 static int64_t task_units(const struct multiplication *work, int64_t first) {
-    int64_t workers = work->pass->job->cpu->host->worker_count;
-    return max_i64((work->units - first) / (3 * workers), work->min_task_units);
+    int64_t shares = (work->streams ? 2 : 3) * (int64_t)work->pass->job->cpu->host->worker_count;
+    int64_t units = max_i64((work->units - first) / shares, work->min_task_units);
+    /* Streams an odd number of rows apart do not compete for the same sets of the cache. */
+    return work->streams ? units | 1 : units;
 }
 
 static void run_task(void *context, uint32_t task, uint32_t worker) {
@@ -168,8 +176,8 @@ static void run_task(void *context, uint32_t task, uint32_t worker) {
         first += workers * task_units(work, first);
     int64_t size = task_units(work, first);
     first += task % workers * size;
-    for (int64_t unit = first; unit < min_i64(first + size, work->units); unit++)
-        run_unit(work, unit, pass_scratch(work->pass, worker));
+    for (int64_t unit = first, end = min_i64(first + size, work->units); unit < end;)
+        unit += run_units(work, unit, end - unit, pass_scratch(work->pass, worker));
 }
 
 static uint32_t task_count(const struct multiplication *work) {
@@ -192,22 +200,28 @@ static void cut_strips(struct multiplication *work, int64_t columns) {
     work->units = work->pass->segments * work->strips * work->parts;
 }
 
-/* Makes units as large as they can be while every worker still gets several. */
-static void cut_units(struct multiplication *work) {
-    const struct pass *pass = work->pass;
-    int64_t workers = pass->job->cpu->host->worker_count, tokens = pass->segment_tokens;
+/* Makes panels as large as they can be while every worker still gets several. */
+static void cut_panels(struct multiplication *work) {
+    int64_t workers = work->pass->job->cpu->host->worker_count, tokens = work->pass->segment_tokens;
     int64_t wanted = workers > 1 ? UNITS_PER_WORKER * workers : 1;
-    work->parts = 1;
     cut_strips(work, work->prepares_next ? CHUNK : PANEL_ROWS);
-    if (work->units == 0)
-        return;
-    int64_t parts = min_i64(divide_up(wanted, work->units), divide_up(tokens, MIN_PART_TOKENS));
-    work->part_tokens =
-        min_i64(round_up(divide_up(tokens, parts), PART_MULTIPLE), pass->workspace->part_tokens);
+    int64_t parts =
+        min_i64(divide_up(wanted, max_i64(work->units, 1)), divide_up(tokens, MIN_PART_TOKENS));
+    work->part_tokens = min_i64(round_up(divide_up(tokens, parts), PART_MULTIPLE),
+                                work->pass->workspace->part_tokens);
     work->parts = divide_up(tokens, work->part_tokens);
     bool narrows = !work->prepares_next && work->units * work->parts < wanted;
     cut_strips(work, narrows ? PANEL_ROWS / 2 : work->strip_columns);
-    int64_t products = work->strip_columns * min_i64(tokens, work->part_tokens) * work->depth;
+}
+
+static void cut_units(struct multiplication *work, const struct weight_kernels *kernels) {
+    work->parts = 1;
+    work->part_tokens = work->pass->segment_tokens;
+    if (work->streams)
+        cut_strips(work, max_i64(kernels->lanes, FLOAT_STREAMS));
+    else
+        cut_panels(work);
+    int64_t products = work->strip_columns * work->part_tokens * work->depth;
     work->min_task_units = divide_up(MIN_TASK_PRODUCTS, max_i64(products, 1));
 }
 
@@ -238,9 +252,12 @@ void stage_multiply(const struct pass *pass, int index) {
     work.stage = index;
     work.is_last = index + 1 == pass->fusion->stage_count;
     work.prepares_next = !work.is_last && !pass_intermediate(pass);
+    /* This follows from the pass and not from a unit, so that the split changes no result. */
+    work.streams = pass->segment_tokens <= stage->kernels->stream_tokens;
+    work.panel_rows = work.streams ? STREAM_ROWS : PANEL_ROWS;
     work.depth = job_tensor(pass->job, stage->input).shape[3];
     for (int i = 0; i < stage->result_count; i++)
         bind_result(&work.results[i], pass->job, &stage->results[i]);
-    cut_units(&work);
+    cut_units(&work, stage->kernels);
     job_parallel(pass->job, run_task, &work, task_count(&work));
 }

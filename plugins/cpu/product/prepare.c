@@ -21,7 +21,7 @@ static void prepare_tokens(void *context, uint32_t task, uint32_t worker) {
     const struct preparation *work = context;
     const struct pass *pass = work->pass;
     enum isa isa = pass->job->cpu->isa;
-    enum input_form form = pass->fusion->stages[work->stage].form;
+    enum input_form form = pass->fusion->stages[work->stage].kernels->form;
     int64_t width = work->source.shape[3];
     int64_t end = min_i64((task + 1) * work->task_tokens, pass_tokens(pass));
     for (int64_t token = task * work->task_tokens; token < end; token++) {

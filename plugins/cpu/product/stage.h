@@ -23,7 +23,7 @@ static inline int64_t pass_tokens(const struct pass *pass) {
 }
 
 static inline int64_t pass_chunk_stride(const struct pass *pass, int stage) {
-    return pass_tokens(pass) * chunk_bytes(pass->fusion->stages[stage].form);
+    return pass_tokens(pass) * chunk_bytes(pass->fusion->stages[stage].kernels->form);
 }
 
 /* A chunk of a stage's prepared input; `token` counts from the start of the pass. */
@@ -31,7 +31,7 @@ static inline char *pass_prepared(const struct pass *pass, int stage, int64_t ch
                                   int64_t token) {
     return pass->job->workspace + pass->workspace->prepared[stage] +
            chunk * pass_chunk_stride(pass, stage) +
-           token * chunk_bytes(pass->fusion->stages[stage].form);
+           token * chunk_bytes(pass->fusion->stages[stage].kernels->form);
 }
 
 static inline char *pass_scratch(const struct pass *pass, uint32_t worker) {

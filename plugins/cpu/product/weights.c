@@ -19,7 +19,7 @@ int64_t panel_scratch_bytes(const struct weight_kernels *kernels) {
     return PANEL_ROWS / kernels->lanes * kernels->packed_bytes;
 }
 
-static int64_t bytes_of(const struct weight_kernels *kernels, int values) {
+static int64_t bytes_of(const struct weight_kernels *kernels, int64_t values) {
     return values / kernels->block_values * kernels->block_bytes;
 }
 
@@ -34,47 +34,55 @@ void pack_edge(const struct weight_kernels *kernels, void *packed, const char *w
     kernels->pack(packed, copy, copy_stride, padded);
 }
 
-/* Unpacks one chunk of the rows from `first` on, in pairs of vectors. */
-static void pack_rows(const struct weight_kernels *kernels, const struct panel *panel,
-                      int64_t first, const char *weights, int count, char *packed) {
-    int64_t end = first + round_up(panel->rows - first, 2 * kernels->lanes);
-    for (int64_t row = first; row < end; row += kernels->lanes, packed += kernels->packed_bytes) {
-        int64_t rows = min_i64(panel->rows - row, kernels->lanes);
-        if (rows <= 0)
-            memset(packed, 0, kernels->packed_bytes);
-        else if (rows < kernels->lanes || count % PACK_STEP != 0)
-            pack_edge(kernels, packed, weights + row * panel->row_stride, panel->row_stride, rows,
-                      count);
-        else
-            kernels->pack(packed, weights + row * panel->row_stride, panel->row_stride, count);
-    }
+/* The panel that follows in memory, which is most likely this worker's next. It is fetched a little
+ * at a time, behind the arithmetic. */
+struct lookahead {
+    const char *weights;
+    int64_t offset;
+    int64_t step;
+};
+
+static void look_ahead(struct lookahead *ahead) {
+    int64_t line = round_up(ahead->offset, CACHE_LINE);
+    ahead->offset += ahead->step;
+    prefetch(ahead->weights, line, ahead->offset - line);
 }
 
-/* Multiplies the rows from `first` on, which is a multiple of two vectors. */
+/* Unpacks a chunk of the rows from `row` on, as many as there are lanes. */
+static void pack_rows(const struct weight_kernels *kernels, const struct panel *panel, int64_t row,
+                      const char *chunk, int count, char *packed) {
+    int64_t rows = min_i64(panel->rows - row, kernels->lanes), stride = panel->row_stride;
+    if (rows <= 0)
+        memset(packed, 0, kernels->packed_bytes);
+    else if (rows < kernels->lanes || count % PACK_STEP != 0)
+        pack_edge(kernels, packed, chunk + row * stride, stride, rows, count);
+    else
+        kernels->pack(packed, chunk + row * stride, stride, count);
+}
+
+/* Adds the products of the rows from `first` on. */
 static void multiply_packed(const struct weight_kernels *kernels, const struct panel *panel,
-                            int64_t first, char *scratch) {
-    int64_t token_bytes = chunk_bytes(kernels->form), step = bytes_of(kernels, CHUNK);
-    int64_t tile_rows = 2 * kernels->lanes;
-    int64_t tile_count =
-        divide_up(panel->tokens, kernels->tile_tokens) * divide_up(panel->rows - first, tile_rows);
-    int64_t fetches_per_tile = divide_up(panel->rows, tile_count);
+                            int64_t first, char *packed) {
+    int64_t lanes = kernels->lanes, packs = 2 * divide_up(panel->rows - first, 2 * lanes);
+    int64_t calls = packs + packs / 2 * divide_up(panel->tokens, kernels->tile_tokens);
+    int64_t weight_bytes = bytes_of(kernels, CHUNK);
+    struct lookahead ahead = {panel->weights, .offset = panel->rows * panel->row_stride};
     for (int64_t chunk = 0; chunk * CHUNK < panel->depth; chunk++) {
         int count = min_i64(panel->depth - chunk * CHUNK, CHUNK);
-        pack_rows(kernels, panel, first, panel->weights + chunk * step, count, scratch);
-
-        /* The next weights are fetched a few rows at a time, behind the arithmetic. */
-        bool is_last = (chunk + 1) * CHUNK >= panel->depth;
-        int64_t next = is_last ? panel->rows * panel->row_stride : (chunk + 1) * step;
-        int64_t fetched = 0;
+        ahead.step = divide_up(packs * lanes * weight_bytes * count / CHUNK, calls);
+        for (int64_t i = 0; i < packs; i++) {
+            look_ahead(&ahead);
+            pack_rows(kernels, panel, first + i * lanes, panel->weights + chunk * weight_bytes,
+                      count, packed + i * kernels->packed_bytes);
+        }
         for (int64_t token = 0; token < panel->tokens; token += kernels->tile_tokens) {
-            const char *input = panel->input + chunk * panel->chunk_stride + token * token_bytes;
+            const char *input =
+                panel->input + chunk * panel->chunk_stride + token * chunk_bytes(kernels->form);
             int tokens = min_i64(panel->tokens - token, kernels->tile_tokens);
-            const char *packed = scratch;
-            for (int64_t row = first; row < panel->rows; row += tile_rows) {
-                for (int64_t i = 0; i < fetches_per_tile && fetched < panel->rows; i++, fetched++)
-                    prefetch(panel->weights, next + fetched * panel->row_stride, step + 63);
-                kernels->tile(panel->sums + token * PANEL_ROWS + row, packed, input, tokens, count);
-                packed += 2 * kernels->packed_bytes;
+            for (int64_t i = 0; i < packs; i += 2) {
+                look_ahead(&ahead);
+                kernels->tile(panel->sums + token * PANEL_ROWS + first + i * lanes,
+                              packed + i * kernels->packed_bytes, input, tokens, count);
             }
         }
     }
@@ -82,11 +90,11 @@ static void multiply_packed(const struct weight_kernels *kernels, const struct p
 
 void panel_multiply(const struct weight_kernels *kernels, const struct panel *panel,
                     char *scratch) {
-    int64_t done = panel->all_tokens <= kernels->stream_tokens ? kernels->stream(panel) : 0;
+    int64_t done = panel->streams ? kernels->stream(panel) : 0;
     if (done == panel->rows)
         return;
     done -= done % (2 * kernels->lanes);
-    for (int64_t token = 0; token < panel->tokens; token++)
-        memset(panel->sums + token * PANEL_ROWS + done, 0, (PANEL_ROWS - done) * sizeof(float));
+    int64_t count = (panel->tokens - 1) * PANEL_ROWS + round_up(panel->rows, 2 * kernels->lanes);
+    memset(panel->sums + done, 0, (count - done) * sizeof(float));
     multiply_packed(kernels, panel, done, scratch);
 }

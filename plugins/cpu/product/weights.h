@@ -19,9 +19,15 @@ enum {
     SLICE = 32, /* the values that one scale of a small block covers */
     SLICES = CHUNK / SLICE,
     MAX_LANES = 16,
-    /* The rows that a worker takes at once. One chunk of them, unpacked, fits the first-level cache
-     * beside the tokens that pass by. */
+    CACHE_LINE = 64,
+    /* The rows that a worker takes at once: a chunk of the tokens serves them all from its cache.
+     */
     PANEL_ROWS = 64,
+    /* Or, with so few tokens that memory is the limit, this many. The processor's own prefetcher
+     * keeps more lines on their way than instructions can, if it sees several long streams. */
+    STREAM_ROWS = 1024,
+    FLOAT_STREAMS = 8, /* quantised weights have one for each lane */
+    MAX_STREAM_TOKENS = 12,
     PACK_STEP = 8 /* `pack` takes a multiple of this many values */
 };
 
@@ -52,17 +58,16 @@ typedef void prepare_input_function(enum input_form form, char *to, int64_t chun
                                     const float *from, int64_t count);
 ISA_DECLARE(prepare_input_function, prepare_input);
 
-/* Up to PANEL_ROWS rows times some tokens. */
+/* Some rows times some tokens. */
 struct panel {
+    bool streams; /* only for up to `stream_tokens`; then STREAM_ROWS takes PANEL_ROWS' place */
     const char *weights;
     int64_t row_stride; /* in bytes */
-    int64_t rows;
+    int64_t rows;       /* at most PANEL_ROWS */
     int64_t depth;
     const char *input; /* the first chunk of the first token */
     int64_t chunk_stride;
     int64_t tokens;
-    /* Of the whole pass. This chooses the kernel, so that splitting the work changes no result. */
-    int64_t all_tokens;
     float *sums; /* [tokens][PANEL_ROWS] */
 };
 
@@ -80,8 +85,8 @@ struct weight_kernels {
     void (*pack)(void *packed, const char *weights, int64_t row_stride, int count);
     /* Adds the products of two consecutive packs and up to `tile_tokens` tokens to their sums. */
     void (*tile)(float *sums, const void *packed, const void *input, int tokens, int count);
-    /* For up to `stream_tokens` tokens: sets sums straight from the file's layout. Returns how many
-     * of the first rows it did. */
+    /* Sets sums straight from the file's layout, and returns how many of the first rows it did: all
+     * of them, unless there is just one token. */
     int64_t (*stream)(const struct panel *panel);
 };
 
@@ -105,7 +110,7 @@ void panel_multiply(const struct weight_kernels *kernels, const struct panel *pa
 
 /* Asks for the cache lines that begin in a range. It reads nothing, so any range will do. */
 static inline void prefetch(const char *base, int64_t offset, int64_t bytes) {
-    for (int64_t i = 0; i < bytes; i += 64)
+    for (int64_t i = 0; i < bytes; i += CACHE_LINE)
         /* NOLINTNEXTLINE(performance-no-int-to-ptr): a pointer may not leave its object */
         __builtin_prefetch((const void *)((uintptr_t)base + offset + i), 0, 3);
 }

@@ -2,6 +2,10 @@
 
 #include "support/numbers.h"
 
+/* A core's prefetcher runs on past the end of what it reads. Without a gap there, it keeps taking
+ * lines from the worker that writes next door, which can cost a third of the speed. */
+enum { GAP_BYTES = 4096 };
+
 /* Returns the offset of that many more bytes. */
 static int64_t reserve(int64_t *end, int64_t bytes) {
     int64_t offset = *end;
@@ -13,27 +17,27 @@ static int64_t width_of(const tare_operand *operand) {
     return operand->shape[operand->rank - 1];
 }
 
-static void lay_out_worker(struct workspace *workspace, const struct cpu *cpu,
-                           const struct fusion *fusion) {
-    int64_t packed_bytes = 0;
+static void lay_out_worker(struct workspace *workspace, const struct fusion *fusion) {
+    int64_t packed_bytes = 0, sum_count = workspace->part_tokens * PANEL_ROWS;
     bool is_joined = false;
     for (int i = 0; i < fusion->stage_count; i++) {
         const struct stage *stage = &fusion->stages[i];
-        /* Types that take the same form of input pack to the same size. */
-        tare_type type = stage->results[0].steps[0].operand->type;
-        packed_bytes = max_i64(packed_bytes, panel_scratch_bytes(weight_kernels(cpu->isa, type)));
+        int64_t streamed = min_i64(workspace->part_tokens, stage->kernels->stream_tokens);
+        packed_bytes = max_i64(packed_bytes, panel_scratch_bytes(stage->kernels));
+        sum_count = max_i64(sum_count, streamed * STREAM_ROWS);
         for (int j = 0; j < stage->result_count; j++)
             is_joined |= stage->results[j].is_joined;
     }
-    int64_t end = 0, column_bytes = workspace->part_tokens * sizeof(float);
     bool has_strip = fusion->stage_count > 1 && workspace->pass_tokens > FEW_TOKENS;
+    int64_t end = 0;
     reserve(&end, packed_bytes);
-    workspace->sums[0] = reserve(&end, PANEL_ROWS * column_bytes);
-    workspace->sums[1] = reserve(&end, is_joined ? PANEL_ROWS * column_bytes : 0);
-    workspace->strip = reserve(&end, has_strip ? CHUNK * column_bytes : 0);
+    workspace->sums[0] = reserve(&end, sum_count * sizeof(float));
+    workspace->sums[1] = reserve(&end, is_joined ? sum_count * sizeof(float) : 0);
+    workspace->strip =
+        reserve(&end, has_strip ? workspace->part_tokens * CHUNK * sizeof(float) : 0);
     const struct stage *head = &fusion->stages[0];
     int64_t token_bytes = head->norm ? width_of(head->input) * sizeof(float) : 0;
-    workspace->worker_bytes = max_i64(end, round_up(token_bytes, CPU_ALIGNMENT));
+    workspace->worker_bytes = max_i64(end, round_up(token_bytes, CPU_ALIGNMENT)) + GAP_BYTES;
 }
 
 struct workspace workspace_lay_out(const struct cpu *cpu, const struct fusion *fusion,
@@ -49,13 +53,14 @@ struct workspace workspace_lay_out(const struct cpu *cpu, const struct fusion *f
         const struct stage *stage = &fusion->stages[i];
         int64_t chunks = divide_up(width_of(stage->input), CHUNK);
         workspace.prepared[i] =
-            reserve(&workspace.bytes, chunks * tokens * chunk_bytes(stage->form));
+            reserve(&workspace.bytes, chunks * tokens * chunk_bytes(stage->kernels->form));
     }
     if (fusion->stage_count > 1) {
         int64_t values = min_i64(tokens, FEW_TOKENS) * width_of(fusion->stages[1].input);
         workspace.intermediate = reserve(&workspace.bytes, values * sizeof(float));
     }
-    lay_out_worker(&workspace, cpu, fusion);
+    lay_out_worker(&workspace, fusion);
+    reserve(&workspace.bytes, GAP_BYTES);
     workspace.workers = reserve(&workspace.bytes, cpu->host->worker_count * workspace.worker_bytes);
     return workspace;
 }

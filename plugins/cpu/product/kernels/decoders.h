@@ -12,10 +12,6 @@ INLINE uvec byte_field(uvec x, int from, int count, int to) {
     return moved & (((1u << count) - 1) << to) * EVERY_BYTE;
 }
 
-INLINE ivec signed_byte(uvec x, int index) {
-    return (ivec)(x << (24 - 8 * index)) >> 24;
-}
-
 INLINE void load_quads(uvec quads[QUADS], const char *from, int64_t stride) {
     load_words(quads, from, stride);
     load_words(quads + 4, from + PIECE_BYTES, stride);
@@ -28,13 +24,14 @@ INLINE void decode_nibble_block(struct sink *sink, const char *block, int64_t st
     uvec head[4], nibbles[4];
     load_words(head, block, stride);
     load_words(nibbles, block + format.block_bytes - PIECE_BYTES, stride);
-    uvec fifth_bits = format.has_offset ? head[1] : head[0] >> 16 | head[1] << 16;
     struct slice slice = {.scales = {(uvec)lanes_f16(head[0])}, .offset = lanes_f16(head[0] >> 16)};
     UNROLL
     for (int quad = 0; quad < QUADS; quad++) {
         slice.quads[quad] = byte_field(nibbles[quad % 4], quad / 4 * 4, 4, 0);
+        int byte = (format.has_offset ? 4 : 2) + quad / 2;
         if (format.bits == 5)
-            slice.quads[quad] |= spread_bits(fifth_bits, quad);
+            slice.quads[quad] |=
+                flag_nibble(pick_bytes(head[byte / 4], byte % 4 * EVERY_BYTE), quad % 2);
     }
     emit_slice(sink, &slice);
 }
@@ -66,9 +63,8 @@ INLINE void decode_nibble_chunk(struct sink *sink, const char *block, int64_t st
         if (index % 2 == 0)
             load_quads(nibbles, block + format.block_bytes - 128 + index * 16, stride);
         struct slice slice = {
-            .scales = {subscale_from_integers(signed_byte(subscales[index / 4], index % 4))},
-            .offset =
-                offset_scale * vec_from_integers(signed_byte(minimums[index / 4], index % 4))};
+            .scales = {subscale_from_byte(subscales[index / 4], index % 4, false)},
+            .offset = offset_scale * byte_floats(minimums[index / 4], index % 4, false)};
         UNROLL
         for (int quad = 0; quad < QUADS; quad++) {
             slice.quads[quad] = byte_field(nibbles[quad], index % 2 * 4, 4, 0);
@@ -96,7 +92,7 @@ INLINE void decode_q6_k(struct sink *sink, const char *block, int64_t stride) {
         UNROLL
         for (int span = 0; span < 2; span++)
             slice.scales[span] =
-                subscale_from_integers(signed_byte(subscales[index / 2], index % 2 * 2 + span));
+                subscale_from_byte(subscales[index / 2], index % 2 * 2 + span, true);
         UNROLL
         for (int quad = 0; quad < QUADS; quad++)
             slice.quads[quad] = byte_field(nibbles[part % 2][quad], part / 2 * 4, 4, 0) |

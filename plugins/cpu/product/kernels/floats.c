@@ -13,9 +13,7 @@ enum {
     TILE_TOKENS = VEC_REGISTERS == 32 ? 12
                   : VEC_LANES == 4    ? 4
                                       : 6,
-    STREAM_ROWS = 4,
-    STREAM_HEIGHT = 3,
-    STREAM_TOKENS = 12
+    STREAM_HEIGHT = 3
 };
 
 INLINE int value_bytes(tare_type type) {
@@ -94,64 +92,73 @@ static void multiply_tiles(float *sums, const void *packed, const void *tokens_i
     }
 }
 
+/* Rows that are read side by side; more of them would leave no registers for the operands. */
+INLINE int stream_count(int height) {
+    return height == 1 ? FLOAT_STREAMS : FLOAT_STREAMS / 2;
+}
+
 /* Adds up to a vector of values from each row, `offset` bytes into it, to the sums. */
-INLINE void stream_step(tare_type type, int height, vec sums[][STREAM_ROWS],
+INLINE void stream_step(tare_type type, int height, vec sums[][FLOAT_STREAMS],
                         const char *const rows[], int64_t offset, const float *input, int count) {
+    vec x[STREAM_HEIGHT];
     UNROLL
-    for (int row = 0; row < STREAM_ROWS; row++) {
-        vec weights = load_values(type, rows[row] + offset, count);
+    for (int token = 0; token < height; token++)
+        x[token] = vec_load_part(input + token * CHUNK, count);
+    UNROLL
+    for (int i = 0; i < stream_count(height); i++) {
+        vec weights = load_values(type, rows[i] + offset, count);
         UNROLL
         for (int token = 0; token < height; token++)
-            sums[token][row] =
-                vec_fma(weights, vec_load_part(input + token * CHUNK, count), sums[token][row]);
+            sums[token][i] = vec_fma(weights, x[token], sums[token][i]);
     }
 }
 
-INLINE void stream_rows(tare_type type, int height, const struct panel *panel, int64_t first_row,
-                        int64_t first_token) {
-    const char *rows[STREAM_ROWS];
-    vec sums[STREAM_HEIGHT][STREAM_ROWS] = {0};
+/* Multiplies the rows `first`, `first + run` and so on. Past the end, the last row is done again.
+ */
+INLINE void stream_rows(tare_type type, int height, const struct panel *panel, int64_t first,
+                        int64_t run, int64_t first_token) {
+    const char *rows[FLOAT_STREAMS];
+    vec sums[STREAM_HEIGHT][FLOAT_STREAMS];
     UNROLL
-    for (int row = 0; row < STREAM_ROWS; row++)
-        rows[row] = panel->weights + min_i64(first_row + row, panel->rows - 1) * panel->row_stride;
-    int64_t ahead = STREAM_ROWS * panel->row_stride;
-    const int line = 64 / value_bytes(type);
+    for (int i = 0; i < stream_count(height); i++) {
+        rows[i] = panel->weights + min_i64(first + i * run, panel->rows - 1) * panel->row_stride;
+        UNROLL
+        for (int token = 0; token < height; token++)
+            sums[token][i] = vec_zero();
+    }
+    int64_t offset = 0;
     for (int64_t chunk = 0; chunk * CHUNK < panel->depth; chunk++) {
         const float *input =
             (const float *)(panel->input + chunk * panel->chunk_stride) + first_token * CHUNK;
         int count = min_i64(panel->depth - chunk * CHUNK, CHUNK), i = 0;
-        int64_t offset = chunk * CHUNK * value_bytes(type);
-        for (; i + line <= count; i += line) {
-            UNROLL
-            for (int row = 0; row < STREAM_ROWS; row++)
-                prefetch(rows[row], ahead + offset + i * value_bytes(type), 64);
-            UNROLL
-            for (int part = i; part < i + line; part += VEC_LANES)
-                stream_step(type, height, sums, rows, offset + part * value_bytes(type),
-                            input + part, VEC_LANES);
-        }
-        for (; i < count; i += VEC_LANES)
-            stream_step(type, height, sums, rows, offset + i * value_bytes(type), input + i,
-                        count - i);
+        for (; i + VEC_LANES <= count; i += VEC_LANES, offset += VEC_LANES * value_bytes(type))
+            stream_step(type, height, sums, rows, offset, input + i, VEC_LANES);
+        if (i < count)
+            stream_step(type, height, sums, rows, offset, input + i, count - i);
     }
     UNROLL
-    for (int token = 0; token < height; token++) {
+    for (int i = 0; i < stream_count(height); i++) {
+        float *to = panel->sums + min_i64(first + i * run, panel->rows - 1);
         UNROLL
-        for (int row = 0; row < STREAM_ROWS; row++)
-            panel->sums[(first_token + token) * PANEL_ROWS + first_row + row] =
-                vec_sum(sums[token][row]);
+        for (int token = 0; token < height; token++)
+            to[(first_token + token) * STREAM_ROWS] = vec_sum(sums[token][i]);
     }
 }
 
+/* Each stream takes a run of consecutive rows, which later tokens then find in the cache. */
 INLINE int64_t stream(tare_type type, const struct panel *panel) {
-    for (int64_t row = 0; row < panel->rows; row += STREAM_ROWS) {
-        for (int64_t token = 0; token < panel->tokens; token += STREAM_HEIGHT) {
-            if (panel->tokens - token >= STREAM_HEIGHT)
-                stream_rows(type, STREAM_HEIGHT, panel, row, token);
-            else if (panel->tokens - token == 2)
-                stream_rows(type, 2, panel, row, token);
-            else
-                stream_rows(type, 1, panel, row, token);
+    int64_t run = divide_up(panel->rows, stream_count(panel->tokens));
+    for (int64_t row = 0; row < run; row++) {
+        if (panel->tokens == 1)
+            stream_rows(type, 1, panel, row, run, 0);
+        for (int64_t token = 0, left = panel->tokens; left > 1; left = panel->tokens - token) {
+            if (left % STREAM_HEIGHT == 0) {
+                stream_rows(type, STREAM_HEIGHT, panel, row, run, token);
+                token += STREAM_HEIGHT;
+            } else {
+                stream_rows(type, 2, panel, row, run, token);
+                token += 2;
+            }
         }
     }
     return panel->rows;
@@ -175,7 +182,7 @@ INLINE int64_t stream(tare_type type, const struct panel *panel) {
                                                          .lanes = VEC_LANES,                       \
                                                          .packed_bytes = CHUNK * sizeof(vec),      \
                                                          .tile_tokens = TILE_TOKENS,               \
-                                                         .stream_tokens = STREAM_TOKENS,           \
+                                                         .stream_tokens = MAX_STREAM_TOKENS,       \
                                                          .decode = decode_##name,                  \
                                                          .pack = pack_##name,                      \
                                                          .tile = multiply_tiles,                   \

@@ -6,18 +6,20 @@
 #include <float.h>
 #include <math.h>
 
-/* The largest magnitude, or NaN if a value is not finite. */
+enum { CHAINS = 2 };
+
+/* The largest magnitude, or NaN if a value is not finite: zero times such a value is NaN. */
 INLINE float magnitude_of(const float *x, int count) {
-    vec largest[2] = {0};
-    uvec poison = {0};
+    vec largest[CHAINS] = {0}, zeros[CHAINS] = {0};
     UNROLL
     for (int i = 0; i < count / VEC_LANES; i++) {
-        vec values = vec_load(x + i * VEC_LANES);
-        largest[i % 2] = vec_max(largest[i % 2], vec_abs(values));
-        poison |= (uvec) ~(vec_abs(values) <= FLT_MAX);
+        vec values = vec_abs(vec_load(x + i * VEC_LANES));
+        largest[i % CHAINS] = i < CHAINS ? values : vec_max(largest[i % CHAINS], values);
+        zeros[i % CHAINS] = vec_fma(values, vec_zero(), zeros[i % CHAINS]);
     }
-    float magnitude =
-        vec_largest(vec_select((ivec)poison, vec_set(INFINITY), vec_max(largest[0], largest[1])));
+    vec all =
+        vec_select(zeros[0] + zeros[1] == 0, vec_max(largest[0], largest[1]), vec_set(INFINITY));
+    float magnitude = vec_largest(all);
     return magnitude <= FLT_MAX ? magnitude : NAN;
 }
 

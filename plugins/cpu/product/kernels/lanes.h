@@ -5,8 +5,9 @@
  *     zip_low(a, b), zip_high(a, b)   a0 b0 a1 b1 and a2 b2 a3 b3, within each piece
  *     zip_pairs_low, zip_pairs_high   a0 a1 b0 b1 and a2 a3 b2 b3, likewise
  *     lanes_f16(x)                    the low half of each lane, read as F16
- *     spread_bits(x, quad)            in byte i, 16 if bit 4 * quad + i of the lane is set
- *     store_bytes(p, a, b)            two vectors of integers that fit 8 signed bits
+ *     pick_bytes(x, picks)            each byte of `picks` names a byte of the lane, or is NO_BYTE
+ * for 0 flag_nibble(x, high)            16 in byte i if bit i of its low or high nibble is set,
+ * else 0 store_bytes(p, a, b)            two vectors of integers that fit 8 signed bits
  *     dot_add(partial, w, x)          adds the dot product of each lane's quads; x is signed, and w
  *                                     is as zero_point() leaves it
  *
@@ -22,6 +23,8 @@
 
 #include "plugins/cpu/vector/vector.h"
 
+#include <stdbool.h>
+
 /* GCC's checks of scopes, pointers and indices would pin every array of registers here to the
  * stack, and the kernels would take minutes to compile. Inlined into a function that is checked,
  * their loads and stores still get AddressSanitizer's. */
@@ -31,6 +34,14 @@
 #endif
 
 typedef uint8_t byte_vec __attribute__((vector_size(sizeof(vec))));
+typedef int16_t signed_pairs __attribute__((vector_size(sizeof(vec))));
+
+enum { PIECE_BYTES = 16, EVERY_BYTE = 0x01010101, NO_BYTE = 0x80, BIT_FOR_EACH_BYTE = 0x08040201 };
+
+/* The picks of pick_bytes, as indices into each piece. */
+INLINE uvec piece_indices(uint32_t picks) {
+    return ((uvec)vec_lane_numbers() % 4 * 4) * EVERY_BYTE + picks;
+}
 
 #if defined(ISA_IS_AVX512)
 #include "plugins/cpu/product/kernels/lanes/avx512.h"
@@ -42,8 +53,6 @@ typedef uint8_t byte_vec __attribute__((vector_size(sizeof(vec))));
 #include "plugins/cpu/product/kernels/lanes/portable.h"
 #endif
 
-enum { PIECE_BYTES = 16, PIECES = sizeof(vec) / PIECE_BYTES, EVERY_BYTE = 0x01010101 };
-
 INLINE uvec words_set(uint32_t word) {
     return (uvec){0} + word;
 }
@@ -53,6 +62,17 @@ INLINE uvec words_broadcast(const void *from) {
     uint32_t word;
     memcpy(&word, from, sizeof word);
     return words_set(word);
+}
+
+INLINE uint32_t picks(uint32_t first, uint32_t second, uint32_t third, uint32_t fourth) {
+    return first | second << 8 | third << 16 | fourth << 24;
+}
+
+/* One byte of each lane, as a float. */
+INLINE vec byte_floats(uvec x, int index, bool is_signed) {
+    return vec_from_integers(is_signed
+                                 ? (ivec)(x << (24 - 8 * index)) >> 24
+                                 : (ivec)pick_bytes(x, picks(index, NO_BYTE, NO_BYTE, NO_BYTE)));
 }
 
 /* Swaps words and vectors within each piece. */
@@ -96,8 +116,10 @@ INLINE ivec partial_integers(uvec partial) {
     return dot_widen(partial, words_set(0x10001));
 }
 
-INLINE uvec subscale_from_integers(ivec x) {
-    return ((uvec)x & 0xFFFF) | (uvec)x << 16;
+INLINE uvec subscale_from_byte(uvec x, int index, bool is_signed) {
+    return is_signed
+               ? (uvec)((signed_pairs)pick_bytes(x, picks(NO_BYTE, index, NO_BYTE, index)) >> 8)
+               : pick_bytes(x, picks(index, NO_BYTE, index, NO_BYTE));
 }
 
 INLINE vec subscale_floats(uvec subscale) {
@@ -116,8 +138,8 @@ INLINE ivec partial_integers(uvec partial) {
     return (ivec)partial;
 }
 
-INLINE uvec subscale_from_integers(ivec x) {
-    return (uvec)vec_from_integers(x);
+INLINE uvec subscale_from_byte(uvec x, int index, bool is_signed) {
+    return (uvec)byte_floats(x, index, is_signed);
 }
 
 INLINE vec subscale_floats(uvec subscale) {

@@ -57,11 +57,11 @@ INLINE void multiply_tiles(struct format format, float *sums, const struct packe
         multiply_tile(format, 1, sums, packed, input, count);
 }
 
+/* Each lane takes a run of consecutive rows, and so reads one long stream. */
 INLINE int64_t stream(struct format format, decoder decode, const struct panel *panel) {
-    int64_t stride = panel->row_stride, row = 0;
-    for (; row + VEC_LANES <= panel->rows; row += VEC_LANES) {
-        const char *block = panel->weights + row * stride, *input = panel->input;
-        int64_t ahead = VEC_LANES * stride;
+    int64_t run = panel->rows / VEC_LANES, stride = run * panel->row_stride;
+    for (int64_t row = 0; row < run; row++) {
+        const char *block = panel->weights + row * panel->row_stride, *input = panel->input;
         float sums[VEC_LANES] = {0};
         for (int64_t left = panel->depth; left > 0; left -= CHUNK, input += panel->chunk_stride) {
             uvec totals[1][2] = {0};
@@ -69,15 +69,14 @@ INLINE int64_t stream(struct format format, decoder decode, const struct panel *
             struct sink sink = {.format = format, .tile = &tile};
             int count = has_subscales(format) ? CHUNK : min_i64(left, CHUNK);
             while (sink.index * SLICE < count) {
-                prefetch(block, ahead, VEC_LANES * format.block_bytes);
-                ahead += (VEC_LANES - 1) * format.block_bytes;
                 decode(&sink, block, stride);
                 block += format.block_bytes;
             }
         }
-        vec_store(panel->sums + row, vec_load(sums));
+        for (int lane = 0; lane < VEC_LANES; lane++)
+            panel->sums[lane * run + row] = sums[lane];
     }
-    return row;
+    return run * VEC_LANES;
 }
 
 /* Writes as F32 one slice of each of the first `lanes` lanes, a block apart. */

@@ -31,13 +31,14 @@ INLINE vec lanes_f16(uvec x) {
     return _mm256_cvtph_ps(_mm256_castsi256_si128(_mm256_permute4x64_epi64(halves, 0x08)));
 }
 
-INLINE uvec spread_bits(uvec x, int quad) {
-    const uvec firsts = {0, 4, 8, 12, 0, 4, 8, 12};
-    __m256i repeated = _mm256_shuffle_epi8((__m256i)x, (__m256i)((firsts + quad / 2) * 0x01010101));
-    __m256i sixteen = _mm256_set1_epi8(16);
-    if (quad % 2 == 0)
-        return (uvec)_mm256_sign_epi8(sixteen, repeated & _mm256_set1_epi32(0x08040201));
-    return (uvec)_mm256_min_epu8(sixteen, repeated & _mm256_set1_epi32((int)0x80402010));
+INLINE uvec pick_bytes(uvec x, uint32_t picks) {
+    return (uvec)_mm256_shuffle_epi8((__m256i)x, (__m256i)piece_indices(picks));
+}
+
+INLINE uvec flag_nibble(uvec x, bool high) {
+    __m256i bits = (__m256i)(x & (uint32_t)BIT_FOR_EACH_BYTE << 4 * high),
+            flag = _mm256_set1_epi8(16);
+    return (uvec)(high ? _mm256_min_epu8(flag, bits) : _mm256_sign_epi8(flag, bits));
 }
 
 INLINE void store_bytes(int8_t *to, ivec a, ivec b) {

@@ -31,11 +31,14 @@ INLINE vec lanes_f16(uvec x) {
     return _mm512_cvtph_ps(_mm512_cvtepi32_epi16((__m512i)x));
 }
 
-INLINE uvec spread_bits(uvec x, int quad) {
-    const uvec firsts = {0, 4, 8, 12, 0, 4, 8, 12, 0, 4, 8, 12, 0, 4, 8, 12};
-    __m512i repeated = _mm512_shuffle_epi8((__m512i)x, (__m512i)((firsts + quad / 2) * 0x01010101));
-    __m512i bits = _mm512_set1_epi32((int)(0x08040201u << quad % 2 * 4));
-    return (uvec)_mm512_maskz_mov_epi8(_mm512_test_epi8_mask(repeated, bits), _mm512_set1_epi8(16));
+INLINE uvec pick_bytes(uvec x, uint32_t picks) {
+    return (uvec)_mm512_shuffle_epi8((__m512i)x, (__m512i)piece_indices(picks));
+}
+
+INLINE uvec flag_nibble(uvec x, bool high) {
+    __m512i bits = _mm512_set1_epi32((int)((uint32_t)BIT_FOR_EACH_BYTE << 4 * high));
+    return (uvec)_mm512_maskz_mov_epi8(_mm512_test_epi8_mask((__m512i)x, bits),
+                                       _mm512_set1_epi8(16));
 }
 
 INLINE void store_bytes(int8_t *to, ivec a, ivec b) {

@@ -29,11 +29,13 @@ INLINE vec lanes_f16(uvec x) {
     return vcvt_f32_f16(vreinterpret_f16_u16(vmovn_u32((uint32x4_t)x)));
 }
 
-INLINE uvec spread_bits(uvec x, int quad) {
-    const uvec firsts = {0, 4, 8, 12};
-    uint8x16_t repeated = vqtbl1q_u8((uint8x16_t)x, (uint8x16_t)((firsts + quad / 2) * 0x01010101));
-    uint8x16_t bits = (uint8x16_t)vdupq_n_u32(0x08040201u << quad % 2 * 4);
-    return (uvec)vtstq_u8(repeated, bits) & 0x10101010;
+INLINE uvec pick_bytes(uvec x, uint32_t picks) {
+    return (uvec)vqtbl1q_u8((uint8x16_t)x, (uint8x16_t)piece_indices(picks));
+}
+
+INLINE uvec flag_nibble(uvec x, bool high) {
+    uint8x16_t bits = (uint8x16_t)vdupq_n_u32((uint32_t)BIT_FOR_EACH_BYTE << 4 * high);
+    return (uvec)vtstq_u8((uint8x16_t)x, bits) & 16 * EVERY_BYTE;
 }
 
 INLINE void store_bytes(int8_t *to, ivec a, ivec b) {

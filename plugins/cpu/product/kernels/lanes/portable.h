@@ -5,7 +5,6 @@
 #define DOT_IN_PAIRS
 enum { BYTE_ZERO = 0 };
 
-typedef int16_t signed_pairs __attribute__((vector_size(16)));
 typedef uint16_t pairs __attribute__((vector_size(16)));
 typedef uint64_t double_words __attribute__((vector_size(16)));
 
@@ -36,11 +35,17 @@ INLINE vec lanes_f16(uvec x) {
     return widen_f16(x & 0xFFFF);
 }
 
-INLINE uvec spread_bits(uvec x, int quad) {
-    uvec repeated = x >> quad / 2 * 8 & 0xFF;
-    repeated |= repeated << 8;
-    repeated |= repeated << 16;
-    return (uvec)((byte_vec)(repeated & 0x08040201u << quad % 2 * 4) != 0) & 0x10101010;
+INLINE uvec pick_bytes(uvec x, uint32_t picks) {
+    uvec picked = {0};
+    UNROLL
+    for (int shift = 0; shift < 32; shift += 8)
+        if (!(picks >> shift & NO_BYTE))
+            picked |= (x >> (picks >> shift & 3) * 8 & 0xFF) << shift;
+    return picked;
+}
+
+INLINE uvec flag_nibble(uvec x, bool high) {
+    return (uvec)((byte_vec)(x & (uint32_t)BIT_FOR_EACH_BYTE << 4 * high) != 0) & 16 * EVERY_BYTE;
 }
 
 INLINE void store_bytes(int8_t *to, ivec a, ivec b) {
