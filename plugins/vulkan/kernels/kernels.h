@@ -81,12 +81,13 @@ struct kernel_range {
     bool is_written; /* and perhaps read */
 };
 
-/* ceil(size / divisor), where the size is the launch's for `symbol`, less `first`, within 0 to
- * `most`; or just `most` if the symbol is TARE_FIXED. */
+/* ceil(size * multiple / divisor), where the size is the launch's for `symbol`, less `first`,
+ * within 0 to `most`; or just `most` if the symbol is TARE_FIXED. */
 struct kernel_factor {
     int32_t symbol;
     uint32_t first;
     uint32_t most;
+    uint32_t multiple;
     uint32_t divisor;
 };
 
@@ -96,7 +97,8 @@ struct kernel_factor {
 struct kernel_dispatch {
     uint64_t key;
     struct kernel_push push;
-    struct kernel_factor factors[TARE_MAX_RANK]; /* their product is the number of workgroups */
+    struct kernel_factor factors[TARE_MAX_RANK]; /* their product is the number of items */
+    uint32_t items_each;                         /* that a workgroup takes */
     uint64_t work;  /* of one workgroup at most, in multiply-adds; a byte moved counts as 16 */
     bool is_steady; /* idle workgroups cost less here than an indirect dispatch would */
     /* All that it may touch at any size, apart from the block and from weights. Barriers follow

@@ -1,0 +1,231 @@
+// One decoder for each type of weight, chosen by TYPE. A new type needs a function, a line in
+// load_unit and its entries in the constants below.
+//
+// A quantised unit is two runs of 16 values, each scale * (byte - ZERO) + offset. Tensors begin on
+// 16 bytes, so a block is as well aligned as its size allows. Blocks that are not whole words are
+// read as the aligned words that hold them.
+
+const bool IS_QUANTISED =
+    TYPE != TYPE_F32 && TYPE != TYPE_F16 && TYPE != TYPE_BF16 && TYPE != TYPE_I32;
+const bool HAS_OFFSETS =
+    TYPE == TYPE_Q4_1 || TYPE == TYPE_Q5_1 || TYPE == TYPE_Q4_K || TYPE == TYPE_Q5_K;
+const bool RUNS_DIFFER = TYPE == TYPE_Q6_K;
+const uint ZERO = TYPE == TYPE_Q4_0   ? 8
+                  : TYPE == TYPE_Q5_0 ? 16
+                  : TYPE == TYPE_Q6_K ? 32
+                  : TYPE == TYPE_Q8_0 ? 128
+                                      : 0;
+const uint UNIT = IS_QUANTISED ? QUANTISED_UNIT : PLAIN_UNIT;
+const uint RUN_QUADS = UNIT / 8;
+const uint VALUE_BYTES = TYPE == TYPE_F32 || TYPE == TYPE_I32 ? 4 : 2; // if not quantised
+
+// For the other types, each run is the bits of four floats.
+struct Unit {
+    uvec4 runs[2];
+    vec2 scales, offsets;
+};
+
+const uint NIBBLES = 0x0F0F0F0F, ONES = 0x01010101;
+
+// The words that begin two bytes into `words`, if `is_shifted`, and otherwise one word in.
+uvec4 advance(uint before, uvec4 words, bool is_shifted) {
+    return is_shifted ? uvec4(before, words.xyz) >> 16 | words << 16 : words;
+}
+
+// Reads a block that is an F16 scale and then whole words.
+struct Cursor {
+    uint64_t next;
+    uint last;
+    bool is_shifted;
+};
+
+float open_block(uint64_t at, out Cursor cursor) {
+    uint64_t start = at & ~3ul;
+    cursor = Cursor(start + 4, Word(start).value, (uint(at) & 2) == 0);
+    vec2 halves = unpackHalf2x16(cursor.last);
+    return cursor.is_shifted ? halves.x : halves.y;
+}
+
+uint next_word(inout Cursor cursor) {
+    uint word = Word(cursor.next).value;
+    uint result = advance(cursor.last, uvec4(word), cursor.is_shifted).x;
+    cursor = Cursor(cursor.next + 4, word, cursor.is_shifted);
+    return result;
+}
+
+uvec4 next_words(inout Cursor cursor) {
+    uvec4 words = Loose(cursor.next).value;
+    uvec4 result = advance(cursor.last, words, cursor.is_shifted);
+    cursor = Cursor(cursor.next + 16, words.w, cursor.is_shifted);
+    return result;
+}
+
+// 32 bytes at any even address, with at least two bytes of the block after them.
+uvec4[2] load_32_bytes(uint64_t at) {
+    uint64_t start = at & ~3ul;
+    uvec4 low = Loose(start).value, high = Loose(start + 16).value;
+    uint last = Word(start + 32).value;
+    if ((uint(at) & 2) == 0)
+        return uvec4[](low, high);
+    return uvec4[](advance(low.x, uvec4(low.yzw, high.x), true),
+                   advance(high.x, uvec4(high.yzw, last), true));
+}
+
+uint load_half_bits(uint64_t at) {
+    return uint(Half(at).value);
+}
+
+float load_half(uint64_t at) {
+    return unpackHalf2x16(load_half_bits(at)).x;
+}
+
+// Moves each of 16 bits to the fifth bit of its own byte.
+uvec4 fifth_bits(uint bits) {
+    return ((uvec4(bits) >> uvec4(0, 4, 8, 12) & 15) * 0x02040810) & 16 * ONES;
+}
+
+Unit from_nibbles(uvec4 bytes, uint high_bits, float scale, float offset) {
+    return Unit(uvec4[](bytes & NIBBLES | fifth_bits(high_bits),
+                        bytes >> 4 & NIBBLES | fifth_bits(high_bits >> 16)),
+                vec2(scale), vec2(offset));
+}
+
+Unit decode_q4_0(uint64_t row, uint unit) {
+    Cursor cursor;
+    float scale = open_block(row + 18 * unit, cursor);
+    return from_nibbles(next_words(cursor), 0, scale, 0);
+}
+
+Unit decode_q5_0(uint64_t row, uint unit) {
+    Cursor cursor;
+    float scale = open_block(row + 22 * unit, cursor);
+    uint high_bits = next_word(cursor);
+    return from_nibbles(next_words(cursor), high_bits, scale, 0);
+}
+
+Unit decode_q8_0(uint64_t row, uint unit) {
+    Cursor cursor;
+    float scale = open_block(row + 34 * unit, cursor);
+    uvec4 first = next_words(cursor), second = next_words(cursor);
+    return Unit(uvec4[](first ^ 128 * ONES, second ^ 128 * ONES), vec2(scale), vec2(0));
+}
+
+Unit decode_q4_1(uint64_t row, uint unit) {
+    uint64_t at = row + 20 * unit;
+    vec2 factors = unpackHalf2x16(Word(at).value);
+    return from_nibbles(Loose(at + 4).value, 0, factors.x, factors.y);
+}
+
+Unit decode_q5_1(uint64_t row, uint unit) {
+    uint64_t at = row + 24 * unit;
+    vec2 factors = unpackHalf2x16(Word(at).value);
+    return from_nibbles(Loose(at + 8).value, Word(at + 4).value, factors.x, factors.y);
+}
+
+// What Q4_K and Q5_K share: a head of 16 bytes, with a scale and a minimum of six bits for each of
+// eight slices, and nibbles in which two slices share 32 bytes.
+Unit from_slice(uint64_t head_at, uint64_t nibbles_at, uint slice) {
+    uvec4 head = Wide(head_at).value;
+    uvec3 bytes = head.yzw >> 8 * (slice % 4);
+    uvec2 six = slice < 4 ? bytes.xy & 63 : uvec2(bytes.z, bytes.z >> 4) & 15 | bytes.xy >> 2 & 48;
+    vec2 factors = unpackHalf2x16(head.x) * vec2(six);
+    uint64_t at = nibbles_at + 32 * (slice / 2);
+    uint shift = 4 * (slice % 2);
+    return Unit(uvec4[](Wide(at).value >> shift & NIBBLES, Wide(at + 16).value >> shift & NIBBLES),
+                vec2(factors.x), vec2(-factors.y));
+}
+
+Unit decode_q4_k(uint64_t row, uint unit) {
+    uint64_t at = row + 144 * (unit / 8);
+    return from_slice(at, at + 16, unit % 8);
+}
+
+Unit decode_q5_k(uint64_t row, uint unit) {
+    uint64_t at = row + 176 * (unit / 8);
+    Unit result = from_slice(at, at + 48, unit % 8);
+    result.runs[0] |= (Wide(at + 16).value >> unit % 8 & ONES) << 4;
+    result.runs[1] |= (Wide(at + 32).value >> unit % 8 & ONES) << 4;
+    return result;
+}
+
+Unit decode_q6_k(uint64_t row, uint unit) {
+    uint64_t at = row + 210 * (unit / 8);
+    uint side = unit / 4 % 2, quarter = unit % 4;
+    uvec4 low[2] = load_32_bytes(at + (64 * side + 32 * (quarter % 2)));
+    uvec4 high[2] = load_32_bytes(at + (128 + 32 * side));
+    int scales = int(load_half_bits(at + (192 + 2 * (unit % 8))));
+    Unit result;
+    [[unroll]] for (uint i = 0; i < 2; i++)
+        result.runs[i] =
+            low[i] >> 4 * (quarter / 2) & NIBBLES | (high[i] >> 2 * quarter & 3 * ONES) << 4;
+    result.scales = load_half(at + 208) * vec2(ivec2(scales << 24, scales << 16) >> 24);
+    result.offsets = vec2(0);
+    return result;
+}
+
+// One value of a type that is not quantised, as the bits of a float.
+uint load_value_bits(uint64_t at) {
+    return VALUE_BYTES == 4   ? Word(at).value
+           : TYPE == TYPE_F16 ? floatBitsToUint(load_half(at))
+                              : load_half_bits(at) << 16;
+}
+
+uvec4 widen(uvec2 words) {
+    return TYPE == TYPE_F16
+               ? floatBitsToUint(vec4(unpackHalf2x16(words.x), unpackHalf2x16(words.y)))
+               : uvec4(words.x << 16, words.x & 0xFFFF0000, words.y << 16, words.y & 0xFFFF0000);
+}
+
+Unit decode_plain(uint64_t row, uint unit, uint count) {
+    uint64_t at = row + PLAIN_UNIT * VALUE_BYTES * unit;
+    Unit result = Unit(uvec4[](uvec4(0), uvec4(0)), vec2(1), vec2(0));
+    if (RAGGED) {
+        [[unroll]] for (uint i = 0; i < PLAIN_UNIT; i++)
+            if (PLAIN_UNIT * unit + i < count)
+                result.runs[i / 4][i % 4] = load_value_bits(at + VALUE_BYTES * i);
+    } else if (VALUE_BYTES == 4) {
+        result.runs = uvec4[](Wide(at).value, Wide(at + 16).value);
+    } else {
+        uvec4 words = Wide(at).value;
+        result.runs = uvec4[](widen(words.xy), widen(words.zw));
+    }
+    return result;
+}
+
+// The unit must begin within the row's `count` values. Any of it that lies beyond is zeros.
+Unit load_unit(uint64_t row, uint unit, uint count) {
+    switch (TYPE) {
+    case TYPE_Q4_0: return decode_q4_0(row, unit);
+    case TYPE_Q4_1: return decode_q4_1(row, unit);
+    case TYPE_Q5_0: return decode_q5_0(row, unit);
+    case TYPE_Q5_1: return decode_q5_1(row, unit);
+    case TYPE_Q8_0: return decode_q8_0(row, unit);
+    case TYPE_Q4_K: return decode_q4_k(row, unit);
+    case TYPE_Q5_K: return decode_q5_k(row, unit);
+    case TYPE_Q6_K: return decode_q6_k(row, unit);
+    default: return decode_plain(row, unit, count);
+    }
+}
+
+// A word's bytes less ZERO. Converting integers is slow on some cards, so each byte is placed in a
+// float whose bit of that place is worth 1.
+vec4 centred_floats(uint word) {
+    const uvec4 bases = uvec4(0x4B000000, 0x47000000, 0x4B000000, 0x47000000);
+    uvec4 bits = uvec4(word, word, word >> 16, word >> 16) & uvec4(0xFF, 0xFF00, 0xFF, 0xFF00);
+    precise vec4 result = uintBitsToFloat(bits | bases) - (uintBitsToFloat(bases) + float(ZERO));
+    return result;
+}
+
+// Four values of a run, before its scale and offset.
+vec4 unscaled_quad(uvec4 run, uint quad) {
+    return IS_QUANTISED ? centred_floats(run[quad]) : uintBitsToFloat(run);
+}
+
+// The values numbered from 4 * quad on.
+vec4 unit_quad(Unit unit, uint quad) {
+    uint run = quad / RUN_QUADS;
+    vec4 values = unscaled_quad(unit.runs[run], quad % RUN_QUADS);
+    if (IS_QUANTISED)
+        values *= unit.scales[run];
+    return HAS_OFFSETS ? values + unit.offsets[run] : values;
+}
