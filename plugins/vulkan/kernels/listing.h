@@ -2,8 +2,8 @@
 #ifndef TARE_VULKAN_LISTING_H
 #define TARE_VULKAN_LISTING_H
 
+#include "plugins/vulkan/kernels/keys.h"
 #include "plugins/vulkan/kernels/operands.h"
-#include "plugins/vulkan/kernels/pipelines.h"
 
 /* Debian's lavapipe silently ends a thread's loops after 65,535 iterations in all. On a software
  * device, nodes that would come near that are split further or declined. */

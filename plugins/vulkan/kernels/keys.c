@@ -1,4 +1,4 @@
-#include "plugins/vulkan/kernels/pipelines.h"
+#include "plugins/vulkan/kernels/keys.h"
 
 #include "support/numbers.h"
 
@@ -9,7 +9,7 @@ uint64_t pipeline_key(struct pipeline pipeline) {
            (uint32_t)pipeline.is_ragged << 16 | pipeline.variant << 8 | pipeline.breadth;
 }
 
-static struct pipeline key_pipeline(uint64_t key) {
+struct pipeline key_pipeline(uint64_t key) {
     return (struct pipeline){(enum shader)(key >> 32), (tare_type)(key >> 24 & 0xFF), key >> 16 & 1,
                              key >> 8 & 0xFF, key & 0xFF};
 }

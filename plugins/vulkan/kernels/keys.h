@@ -1,6 +1,6 @@
 /* Pipelines: a shader and its specialisation constants, packed into a key. */
-#ifndef TARE_VULKAN_PIPELINES_H
-#define TARE_VULKAN_PIPELINES_H
+#ifndef TARE_VULKAN_KEYS_H
+#define TARE_VULKAN_KEYS_H
 
 #include "plugins/vulkan/kernels/kernels.h"
 #include "shaders/shaders.h"
@@ -15,6 +15,7 @@ struct pipeline {
 };
 
 uint64_t pipeline_key(struct pipeline pipeline);
+struct pipeline key_pipeline(uint64_t key);
 
 /* The size that subgroups are sure to have, or 1 if it cannot be known. */
 uint32_t device_subgroup_size(const struct kernel_device *device);
