@@ -15,7 +15,8 @@ struct q8_block {
 };
 
 static inline bool type_is_quantised(tare_type type) {
-    return type > TARE_TYPE_I32;
+    return type != TARE_TYPE_F32 && type != TARE_TYPE_F16 && type != TARE_TYPE_BF16 &&
+           type != TARE_TYPE_I32;
 }
 
 /* Of one element of an unquantised type. */

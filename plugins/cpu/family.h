@@ -57,9 +57,10 @@ static inline bool job_cancelled(const struct job *job) {
 void job_parallel(const struct job *job, tare_task_function function, void *context,
                   uint32_t task_count);
 
+enum { ROW_COST = 32 }; /* of finding a row and calling a kernel on it */
+
 /* Calls `function` on consecutive ranges that cover `count` items, on all workers if there is
  * enough to do. An item costs about as much as copying `item_cost` floats. */
-enum { ROW_COST = 32 }; /* of finding a row and calling a kernel on it */
 typedef void (*range_function)(const void *context, int64_t first, int64_t end);
 void job_ranges(const struct job *job, range_function function, const void *context, int64_t count,
                 int64_t item_cost);

@@ -1,4 +1,5 @@
-/* What the runtime hides, seen through plugin.h: opening, clamping and cancelling. */
+/* What the runtime hides, seen through plugin.h: opening, clamping, cancelling, and the ends
+ * of operands. */
 #include "plugins/cpu/attention/cache.h"
 #include "tests/plugins/cpu/harness/case.h"
 
@@ -82,7 +83,7 @@ struct lone_node {
     uint32_t count;
 };
 
-/* Adds a dense operand of four-byte elements. It is the next input, and the result if none follows.
+/* Adds a dense operand of zeros. It is the next input, and the result if none follows.
  */
 static void *add(struct trial *trial, struct lone_node *lone, tare_type type, uint32_t rank,
                  const tare_dim *shape) {
@@ -90,7 +91,7 @@ static void *add(struct trial *trial, struct lone_node *lone, tare_type type, ui
     tare_operand *operand = &lone->operands[index];
     *operand =
         (tare_operand){sizeof *operand, type, .rank = rank, .storage = index, .buffer = index};
-    int64_t bytes = 4;
+    int64_t bytes = tare_type_describe(type)->block_bytes;
     for (uint32_t axis = rank; axis-- > 0; bytes *= shape[axis]) {
         operand->shape[axis] = shape[axis];
         operand->strides[axis] = bytes;
@@ -171,6 +172,63 @@ CASE(plugin, spans_are_clamped) {
         *result = -1;
         check_launch(trial, &bench, &lone, TARE_ERROR_BOUNDS);
         check_floats(trial, result, expected + i, 1);
+    }
+}
+
+/* A kernel that goes past the end of any operand faults. */
+CASE(plugin, rows_end_at_a_guard_page) {
+    static const tare_node nodes[] = {
+        {.op = TARE_OP_SILU, .input_count = 1},
+        {.op = TARE_OP_SOFTMAX, .input_count = 1},
+        {.op = TARE_OP_ADD, .input_count = 2},
+        {.op = TARE_OP_LAYER_NORM, .input_count = 3},
+        {.op = TARE_OP_ROTATE, .input_count = 2},
+        {.op = TARE_OP_ROTATE, .input_count = 2, .integer = TARE_PAIRING_HALVES},
+        {.op = TARE_OP_ATTENTION, .input_count = 5}};
+    struct bench bench;
+    set_up(&bench, trial);
+    for (int i = 0; i < 35 * (int)COUNT_OF(nodes); i++) {
+        struct lone_node lone = {.node = nodes[i / 35]};
+        int64_t width = 2 + i % 35;
+        trial_begin(trial, "operator %d, width %d", lone.node.op, (int)width);
+        add(trial, &lone, TARE_TYPE_F32, DIMS(1, 1, width));
+        if (lone.node.op == TARE_OP_ROTATE)
+            add(trial, &lone, TARE_TYPE_F32, DIMS(1, 2, width / 2));
+        if (lone.node.op == TARE_OP_ATTENTION) {
+            add(trial, &lone, TARE_TYPE_F16, DIMS(width, 1, width));
+            add(trial, &lone, TARE_TYPE_F16, DIMS(width, 1, width));
+            lone.count++; /* no spans */
+            add(trial, &lone, TARE_TYPE_F32, DIMS(1, 1, width));
+        }
+        while (lone.count < lone.node.input_count)
+            add(trial, &lone, TARE_TYPE_F32, DIMS(width));
+        add(trial, &lone, TARE_TYPE_F32, DIMS(1, 1, width));
+        check_launch(trial, &bench, &lone, TARE_OK);
+    }
+}
+
+CASE(plugin, casts_end_at_a_guard_page) {
+    static const tare_type casts[][2] = {{TARE_TYPE_F32, TARE_TYPE_F32},
+                                         {TARE_TYPE_F32, TARE_TYPE_F16},
+                                         {TARE_TYPE_F16, TARE_TYPE_F32},
+                                         {TARE_TYPE_BF16, TARE_TYPE_F32},
+                                         {TARE_TYPE_BF16, TARE_TYPE_BF16}};
+    struct bench bench;
+    set_up(&bench, trial);
+    for (int i = 0; i < 36 * (int)COUNT_OF(casts); i++) {
+        const tare_type *types = casts[i / 36];
+        int64_t size = 2 + i % 18;
+        bool transposes = i / 18 % 2;
+        trial_begin(trial, "type %d to %d, size %d", types[0], types[1], (int)size);
+        struct lone_node lone = {.node = {.op = TARE_OP_CAST, .input_count = 1}};
+        add(trial, &lone, types[0], DIMS(size, size));
+        add(trial, &lone, types[1], DIMS(size, size));
+        int64_t *strides = lone.operands[0].strides;
+        if (transposes) {
+            strides[0] = strides[1];
+            strides[1] *= size;
+        }
+        check_launch(trial, &bench, &lone, TARE_OK);
     }
 }
 

@@ -17,7 +17,7 @@ struct cache_panel {
 /* Memory to fetch while a product runs, so that the next product need not wait for it. */
 struct lookahead {
     uintptr_t next;
-    int64_t pace; /* bytes for each 64 of the panel that are read, up to 64 */
+    int64_t pace; /* bytes for each 64 of the panel that are read */
 };
 
 /* c[rows, columns] = a[rows, depth] times the panel, plus c if `adds`. Columns are taken in whole
@@ -36,8 +36,8 @@ void ISA_NAME(band_multiply)(const struct band *band, const struct cache_panel *
                              struct lookahead *lookahead);
 
 /* The `used` slots, counted from `tile`, of one head, as a panel: keys as [width, slots] and values
- * as [slots, width]. It is the cache's own memory if the format allows;
- * otherwise the slots are converted into `staged`. `row_count` rows will read the values. */
+ * as [slots, width]. It is the cache's own memory if the format allows; otherwise the slots are
+ * converted into `staged`. `row_count` rows will read the values. */
 struct cache_panel ISA_NAME(keys_panel)(const struct cache *keys, int64_t head, int64_t tile,
                                         struct span used, float *staged);
 struct cache_panel ISA_NAME(values_panel)(const struct cache *values, int64_t head, int64_t tile,

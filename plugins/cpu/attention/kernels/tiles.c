@@ -5,12 +5,12 @@
 
 #include <float.h>
 
-/* The rows from `first_row` to `end_row` against the slots from `first`. */
+/* A task's rows against TILE_SLOTS slots from `first`. */
 struct tile {
     const struct attention *attention;
     const struct attention_task *task;
     int64_t first;
-    int64_t first_row, end_row;       /* those outside see none of it */
+    int64_t first_row, end_row;       /* rows outside these see none of it */
     struct span spans[MAX_TASK_ROWS]; /* what each row sees, counted from `first` */
     struct span used;                 /* by any row */
 };

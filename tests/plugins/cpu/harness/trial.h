@@ -65,7 +65,7 @@ tare_dim trial_symbol(struct trial *trial, int64_t size, int64_t max);
 struct sample trial_input(struct trial *trial, uint32_t rank, const tare_dim *shape);
 /* An I32 input of zeros. */
 struct sample trial_integers(struct trial *trial, uint32_t rank, const tare_dim *shape);
-/* A weight whose bytes are a guarded copy of `data`. */
+/* A weight whose bytes are a guarded copy of `data`, unless loading moves them. */
 tare_tensor trial_weight(struct trial *trial, tare_type type, uint32_t rank, const tare_dim *shape,
                          const void *data);
 tare_tensor trial_output(struct trial *trial, tare_tensor x);
