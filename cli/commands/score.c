@@ -78,16 +78,16 @@ tare_status command_score(struct job *job, tare_error *error) {
                     "scoring takes at least 2 tokens, and the text has %" PRIu64, job->token_count);
     if (status == TARE_OK)
         status = job_accept_plan(job, job->token_count, error);
-    if (status == TARE_OK)
-        status = job_load(job, error);
     if (status != TARE_OK)
         return status;
 
     float *log_probabilities = calloc(job->token_count, sizeof *log_probabilities);
     if (!log_probabilities)
         return fail_memory(error, "making room for the scores");
-    status =
-        tare_sequence_score(job->sequence, job->tokens, job->token_count, log_probabilities, error);
+    status = job_load(job, error);
+    if (status == TARE_OK)
+        status = tare_sequence_score(job->sequence, job->tokens, job->token_count,
+                                     log_probabilities, error);
     if (status == TARE_OK)
         print_scores(job, log_probabilities);
     free(log_probabilities);
