@@ -37,7 +37,7 @@ Test(fit, the_batch_gives_way_then_the_context_then_the_batch_again) {
     const char *path = medium_model();
     struct outcome last = plan(path, 0, NULL);
     cr_assert(last.fits && last.context == 8192 && last.batch == 512 && last.max_context == 16384);
-    cr_expect(!*watch.warning && !*watch.info);
+    cr_expect(!*logged.warning && !*logged.info);
     bool seen[3] = {false};
     uint64_t least = last.min_budget;
     while (last.ledger.total > least) {
@@ -50,14 +50,14 @@ Test(fit, the_batch_gives_way_then_the_context_then_the_batch_again) {
         cr_assert(next.fits && next.ledger.total <= budget && next.min_budget == least);
         cr_assert(next.context >= 128 && next.context <= last.context);
         if (next.context == 8192) {
-            cr_assert(next.batch >= 32 && next.batch <= last.batch && !*watch.warning);
+            cr_assert(next.batch >= 32 && next.batch <= last.batch && !*logged.warning);
             cr_assert(next.batch == 32 || !next.tile_rows || next.tile_rows >= 32);
-            seen[0] |= next.batch < 512 && strstr(watch.info, "the batch is");
+            seen[0] |= next.batch < 512 && strstr(logged.info, "the batch is");
         } else {
             cr_assert(next.context == 128 || next.batch >= 32);
             cr_assert(next.context <= next.max_context && next.max_context <= next.context + 84);
             cr_assert(next.context == 128 || !next.tile_rows || next.tile_rows >= 32);
-            cr_assert(strstr(watch.warning, "instead of 8192"));
+            cr_assert(strstr(logged.warning, "instead of 8192"));
             seen[next.batch >= 32 ? 1 : 2] = true;
         }
         last = next;
@@ -123,7 +123,7 @@ static void check_minimum(const char *path, const tare_model_options *options) {
     OK(tare_sequence_open(model, &sequence, &error));
     OK(tare_sequence_evaluate(sequence, read_expected("gpt2").tokens,
                               tare_model_describe(model)->context_tokens, 1, &error));
-    cr_expect_leq(watch.live_bytes, least);
+    cr_expect_leq(watched.live_bytes, least);
     tare_sequence_release(sequence);
     tare_model_release(model);
 }
@@ -192,8 +192,8 @@ Test(fit, the_ledger_covers_what_sequences_allocate) {
     OK(tare_sequence_open(model, &sequences[1], &error));
     const tare_ledger *ledger = tare_plan_ledger(tare_model_plan(model), 0);
     uint64_t unmapped = ledger->total - ledger->weights;
-    cr_expect(watch.live_bytes <= unmapped && unmapped <= watch.live_bytes + (4 << 20),
-              "%" PRIu64 " bytes are live, and %" PRIu64 " planned", (uint64_t)watch.live_bytes,
+    cr_expect(watched.live_bytes <= unmapped && unmapped <= watched.live_bytes + (4 << 20),
+              "%" PRIu64 " bytes are live, and %" PRIu64 " planned", (uint64_t)watched.live_bytes,
               unmapped);
     tare_sequence_release(sequences[0]);
     tare_sequence_release(sequences[1]);

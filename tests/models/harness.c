@@ -1,58 +1,29 @@
 #include "tests/models/harness.h"
 
-#include "support/memory.h"
+#include "support/numbers.h"
 
-#include <ftw.h>
 #include <inttypes.h>
-#include <limits.h>
-#include <math.h>
 #include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-tare_error error;
-struct watch watch;
-
-void check_status(tare_status got, tare_status wanted, const char *words, const char *call) {
-    /* Criterion sends a message for each assertion that it sees, which is slow in a loop. */
-    if (got != wanted || (got && (error.status != got || !strstr(error.message, words))))
-        cr_assert_fail("%s gave status %d (%s), not %d (%s)", call, got, got ? error.message : "",
-                       wanted, words);
-}
-
 /* ---- Runtimes ---- */
 
-static void *allocate(void *context, uint64_t bytes, uint64_t alignment) {
-    struct watch *watched = context;
-    void *memory = NULL;
-    if (watched && (++watched->calls == watched->refuse_call || watched->refuse_all))
-        return NULL;
-    if (posix_memalign(&memory, alignment < 16 ? 16 : alignment, bytes) == 0 && watched)
-        watched->live_bytes += bytes;
-    return memory;
-}
-
-static void release(void *context, void *memory, uint64_t bytes) {
-    if (context)
-        ((struct watch *)context)->live_bytes -= bytes;
-    free(memory);
-}
+struct logged logged;
 
 static void record(void *context, tare_log_level level, const char *message) {
     (void)context;
     if (level != TARE_LOG_DEBUG)
-        snprintf(level == TARE_LOG_WARNING ? watch.warning : watch.info, sizeof watch.info, "%s",
+        snprintf(level == TARE_LOG_WARNING ? logged.warning : logged.info, sizeof logged.info, "%s",
                  message);
 }
 
 tare_runtime *open_runtime(uint64_t budget_bytes) {
-    static const tare_allocator allocator = {&watch, allocate, release};
     const tare_budget budget = {"host", budget_bytes ? budget_bytes : UINT64_C(1) << 40};
     tare_runtime *runtime;
     OK(tare_runtime_create(OPTIONS(tare_runtime_options, .thread_count = 2, .budget_count = 1,
-                                   .budgets = &budget, .allocator = &allocator, .log = record),
+                                   .budgets = &budget, .allocator = &watched_allocator,
+                                   .log = record),
                            &runtime, &error));
     return runtime;
 }
@@ -81,27 +52,6 @@ tare_sequence *open_sequence(const char *path, const tare_model_options *options
 
 /* ---- Files ---- */
 
-static const tare_allocator unwatched = {NULL, allocate, release};
-static struct region kept = {.allocator = &unwatched};
-static char scratch[] = TARE_BUILD_DIR "/scratch-XXXXXX";
-static unsigned folder_count;
-
-void *test_memory(size_t bytes) {
-    void *memory = region_allocate(&kept, bytes, 1);
-    if (!memory)
-        abort();
-    return memory;
-}
-
-__attribute__((format(printf, 1, 2))) static char *print(const char *format, ...) {
-    char *text = test_memory(PATH_MAX);
-    va_list arguments;
-    va_start(arguments, format);
-    vsnprintf(text, PATH_MAX, format, arguments);
-    va_end(arguments);
-    return text;
-}
-
 static size_t file_bytes(const char *path) {
     struct stat status;
     cr_assert_eq(stat(path, &status), 0, "%s is missing", path);
@@ -116,45 +66,50 @@ static char *read_file(const char *path) {
     return bytes;
 }
 
-static void write_bytes(const char *path, const char *bytes, size_t count) {
-    FILE *file = fopen(path, "wb");
-    cr_assert(file && fwrite(bytes, count, 1, file) == 1 && fclose(file) == 0);
+static const char *write_bytes(const char *folder, const char *name, const void *data,
+                               size_t bytes) {
+    return test_file(test_text("%s/%s", strrchr(folder, '/') + 1, name), data, bytes);
 }
 
 void write_file(const char *folder, const char *name, const char *text) {
-    write_bytes(print("%s/%s", folder, name), text, strlen(text));
+    write_bytes(folder, name, text, strlen(text));
 }
 
 static const char *new_folder(const char *config) {
-    cr_assert(folder_count++ || mkdtemp(scratch));
-    const char *folder = print("%s/%u", scratch, folder_count);
-    cr_assert_eq(mkdir(folder, 0700), 0);
+    static unsigned count;
+    const char *folder = test_text("%s/%u", test_folder(), ++count);
     write_file(folder, "config.json", config);
     return folder;
 }
 
 const char *fixture(const char *name) {
-    return print(TARE_SOURCE_DIR "/tests/models/fixtures/%s", name);
+    return test_text(TARE_SOURCE_DIR "/tests/models/fixtures/%s", name);
 }
 
-static const char *linked_folder(const char *original, const char *config) {
-    const char *folder = new_folder(config);
-    const char *const names[] = {"model.safetensors", "tokenizer.json"};
-    for (int i = 0; i < 2; i++)
-        cr_assert_eq(
-            symlink(print("%s/%s", fixture(original), names[i]), print("%s/%s", folder, names[i])),
-            0);
+static const char *link_file(const char *folder, const char *original, const char *name) {
+    cr_assert_eq(
+        symlink(test_text("%s/%s", fixture(original), name), test_text("%s/%s", folder, name)), 0);
     return folder;
 }
 
+static const char *linked_folder(const char *original, const char *config) {
+    const char *folder = link_file(new_folder(config), original, "model.safetensors");
+    return link_file(folder, original, "tokenizer.json");
+}
+
+const char *with_tokenizer(const char *folder) {
+    return link_file(folder, "llama", "tokenizer.json");
+}
+
 const char *with_config(const char *folder, const char *config_name) {
-    return linked_folder(folder, read_file(print("%s/%s.json", fixture("configs"), config_name)));
+    return linked_folder(folder,
+                         read_file(test_text("%s/%s.json", fixture("configs"), config_name)));
 }
 
 const char *with_settings(const char *folder, const char *members) {
-    const char *config = read_file(print("%s/config.json", fixture(folder)));
+    const char *config = read_file(test_text("%s/config.json", fixture(folder)));
     int open_bytes = (int)(strrchr(config, '}') - config);
-    return linked_folder(folder, print("%.*s, %s}", open_bytes, config, members));
+    return linked_folder(folder, test_text("%.*s, %s}", open_bytes, config, members));
 }
 
 const char *with_text_replaced(const char *name, const char *text, const char *replacement) {
@@ -164,34 +119,51 @@ const char *with_text_replaced(const char *name, const char *text, const char *r
     cr_assert(found && strlen(text) == strlen(replacement));
     for (; found && *replacement; replacement++)
         *found++ = *replacement;
-    const char *path = print("%s/%s", new_folder("{}"), name);
-    write_bytes(path, bytes, count);
-    return path;
+    return write_bytes(new_folder("{}"), name, bytes, count);
+}
+
+struct hollow_file {
+    FILE *stream;
+    uint64_t data_bytes;
+};
+
+/* `sizes` are the members of config.json that each family names in its own way. */
+static const char *begin_hollow(struct hollow_file *file, const char *sizes, const char *settings) {
+    const char *folder =
+        new_folder(test_text("{%s%s%s}", sizes, settings ? "," : "", settings ? settings : ""));
+    *file = (struct hollow_file){.stream = fopen(test_text("%s/model.safetensors", folder), "wb")};
+    cr_assert(file->stream && fseek(file->stream, 8, SEEK_SET) == 0);
+    return folder;
 }
 
 /* `columns` is 0 for a vector. */
-static void declare(FILE *file, uint64_t *offset, const char *name, uint64_t rows,
-                    uint64_t columns) {
-    uint64_t end = *offset + 2 * rows * (columns ? columns : 1);
-    fprintf(file,
-            "%c\"%s.weight\":{\"dtype\":\"F16\",\"shape\":[%" PRIu64
-            "%s],\"data_offsets\":[%" PRIu64 ",%" PRIu64 "]}",
-            *offset ? ',' : '{', name, rows, columns ? print(",%" PRIu64, columns) : "", *offset,
-            end);
-    *offset = end;
+static void declare(struct hollow_file *file, const char *name, uint64_t rows, uint64_t columns) {
+    uint64_t first = file->data_bytes;
+    file->data_bytes += 2 * rows * (columns ? columns : 1);
+    fprintf(file->stream,
+            "%c\"%s\":{\"dtype\":\"F16\",\"shape\":[%" PRIu64 "%s],\"data_offsets\":[%" PRIu64
+            ",%" PRIu64 "]}",
+            first ? ',' : '{', name, rows, columns ? test_text(",%" PRIu64, columns) : "", first,
+            file->data_bytes);
 }
 
+static void end_hollow(const struct hollow_file *file) {
+    FILE *stream = file->stream;
+    fprintf(stream, "%*s", (int)(64 - ftell(stream) % 64), "}");
+    uint64_t header_bytes = (uint64_t)ftell(stream) - 8;
+    rewind(stream);
+    cr_assert(fwrite(&header_bytes, 8, 1, stream) == 1 &&
+              ftruncate(fileno(stream), (off_t)(8 + header_bytes + file->data_bytes)) == 0 &&
+              fclose(stream) == 0);
+}
+
+struct part {
+    const char *name;
+    uint64_t rows, columns;
+};
+
 const char *hollow_model(struct hollow s) {
-    const char *folder = new_folder(
-        print("{\"model_type\":\"llama\",\"hidden_size\":%" PRIu64 ",\"intermediate_size\":%" PRIu64
-              ",\"num_hidden_layers\":%" PRIu64 ",\"num_attention_heads\":%" PRIu64
-              ",\"max_position_embeddings\":%" PRIu64 "%s%s}",
-              s.width, s.feed_forward, s.layers, s.heads, s.context, s.settings ? "," : "",
-              s.settings ? s.settings : ""));
-    const struct {
-        const char *name;
-        uint64_t rows, columns;
-    } layer[] = {
+    const struct part layer[] = {
         {"input_layernorm", s.width, 0},
         {"post_attention_layernorm", s.width, 0},
         {"self_attn.q_proj", s.width, s.width},
@@ -202,29 +174,60 @@ const char *hollow_model(struct hollow s) {
         {"mlp.up_proj", s.feed_forward, s.width},
         {"mlp.down_proj", s.width, s.feed_forward},
     };
-    FILE *file = fopen(print("%s/model.safetensors", folder), "wb");
-    cr_assert(file && fseek(file, 8, SEEK_SET) == 0);
-    uint64_t offset = 0;
+    struct hollow_file file;
+    const char *folder = begin_hollow(
+        &file,
+        test_text("\"model_type\":\"llama\",\"hidden_size\":%" PRIu64
+                  ",\"intermediate_size\":%" PRIu64 ",\"num_hidden_layers\":%" PRIu64
+                  ",\"num_attention_heads\":%" PRIu64 ",\"max_position_embeddings\":%" PRIu64,
+                  s.width, s.feed_forward, s.layers, s.heads, s.context),
+        s.settings);
     for (unsigned number = 0; number < s.layers; number++)
-        for (size_t i = 0; i < sizeof layer / sizeof *layer; i++)
-            declare(file, &offset, print("model.layers.%u.%s", number, layer[i].name),
-                    layer[i].rows, layer[i].columns);
+        for (const struct part *part = layer; part < layer + COUNT_OF(layer); part++)
+            declare(&file, test_text("model.layers.%u.%s.weight", number, part->name), part->rows,
+                    part->columns);
     if (!s.lacks_embedding)
-        declare(file, &offset, "model.embed_tokens", s.vocabulary, s.width);
+        declare(&file, "model.embed_tokens.weight", s.vocabulary, s.width);
     if (!s.lacks_head)
-        declare(file, &offset, "lm_head", s.vocabulary, s.width);
-    declare(file, &offset, "model.norm", s.width, 0);
-    fprintf(file, "%*s", (int)(64 - ftell(file) % 64), "}");
-    uint64_t header_bytes = (uint64_t)ftell(file) - 8;
-    rewind(file);
-    cr_assert(fwrite(&header_bytes, 8, 1, file) == 1 &&
-              ftruncate(fileno(file), (off_t)(8 + header_bytes + offset)) == 0 &&
-              fclose(file) == 0);
+        declare(&file, "lm_head.weight", s.vocabulary, s.width);
+    declare(&file, "model.norm.weight", s.width, 0);
+    end_hollow(&file);
+    return folder;
+}
+
+const char *hollow_gpt2(struct hollow s) {
+    const struct part layer[] = {
+        {"ln_1", s.width, 0},
+        {"ln_2", s.width, 0},
+        {"attn.c_attn", s.width, 3 * s.width},
+        {"attn.c_proj", s.width, s.width},
+        {"mlp.c_fc", s.width, s.feed_forward},
+        {"mlp.c_proj", s.feed_forward, s.width},
+    };
+    struct hollow_file file;
+    const char *folder = begin_hollow(
+        &file,
+        test_text("\"model_type\":\"gpt2\",\"n_embd\":%" PRIu64 ",\"n_inner\":%" PRIu64
+                  ",\"n_layer\":%" PRIu64 ",\"n_head\":%" PRIu64 ",\"n_positions\":%" PRIu64,
+                  s.width, s.feed_forward, s.layers, s.heads, s.context),
+        s.settings);
+    for (unsigned number = 0; number < s.layers; number++)
+        for (const struct part *part = layer; part < layer + COUNT_OF(layer); part++) {
+            declare(&file, test_text("h.%u.%s.weight", number, part->name), part->rows,
+                    part->columns);
+            declare(&file, test_text("h.%u.%s.bias", number, part->name),
+                    part->columns ? part->columns : part->rows, 0);
+        }
+    declare(&file, "wte.weight", s.vocabulary, s.width);
+    declare(&file, "wpe.weight", s.context, s.width);
+    declare(&file, "ln_f.weight", s.width, 0);
+    declare(&file, "ln_f.bias", s.width, 0);
+    end_hollow(&file);
     return folder;
 }
 
 struct expected read_expected(const char *name) {
-    const uint32_t *counts = (void *)read_file(print("%s/%s.bin", fixture("expected"), name));
+    const uint32_t *counts = (void *)read_file(test_text("%s/%s.bin", fixture("expected"), name));
     struct expected e = {
         .token_count = counts[0], .row_count = counts[1], .logit_count = counts[2]};
     e.tokens = (const void *)(counts + 3);
@@ -232,31 +235,4 @@ struct expected read_expected(const char *name) {
     e.row_positions = (const void *)(e.log_probabilities + e.token_count - 1);
     e.logits = (const void *)(e.row_positions + e.row_count);
     return e;
-}
-
-static int remove_entry(const char *path, const struct stat *status, int kind, struct FTW *walk) {
-    (void)status, (void)kind, (void)walk;
-    return remove(path);
-}
-
-void end_test(void) {
-    if (folder_count)
-        nftw(scratch, remove_entry, 8, FTW_DEPTH | FTW_PHYS);
-    region_free(&kept);
-    cr_expect_eq(watch.live_bytes, 0, "tare still holds %" PRIu64 " bytes",
-                 (uint64_t)watch.live_bytes);
-}
-
-/* ---- Numbers ---- */
-
-double largest_difference(const float *a, const float *b, size_t count) {
-    double largest = 0;
-    for (size_t i = 0; i < count; i++)
-        largest = isnan(a[i] - b[i]) ? INFINITY : fmax(largest, fabs((double)a[i] - b[i]));
-    return largest;
-}
-
-uint32_t random_below(uint32_t limit) {
-    static unsigned short state[3] = {1, 2, 3};
-    return (uint32_t)(erand48(state) * limit);
 }

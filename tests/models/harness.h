@@ -2,36 +2,24 @@
 #ifndef TARE_TESTS_MODELS_HARNESS_H
 #define TARE_TESTS_MODELS_HARNESS_H
 
-#include <criterion/criterion.h>
-#include <stdbool.h>
-#include <string.h>
+#include "tests/common.h"
+
 #include <tare/models.h>
 
-/* A struct that begins with its size, as a pointer. */
-#define OPTIONS(type, ...) (&(type){.struct_size = sizeof(type), __VA_ARGS__})
 #define MODEL(...) OPTIONS(tare_model_options, __VA_ARGS__)
 #define REPLY(...) OPTIONS(tare_reply_options, __VA_ARGS__)
 #define SAMPLING(...) OPTIONS(tare_sampling_options, __VA_ARGS__)
-
-/* For the calls that these two check. Each test has a process of its own. */
-extern tare_error error;
-#define OK(call) check_status(call, TARE_OK, "", #call)
-#define REFUSED(call, status, words) check_status(call, status, words, #call)
-void check_status(tare_status got, tare_status wanted, const char *words, const char *call);
 
 /* The tokens that the fixtures' tokenizer has beside text. */
 enum { START = 297, END = 298, END_OF_TEXT = 299 };
 
 /* ---- Runtimes, whose allocator and log are watched ---- */
 
-extern struct watch {
-    _Atomic uint64_t calls;
-    _Atomic uint64_t live_bytes;
-    uint64_t refuse_call; /* counted from 1 */
-    bool refuse_all;
-    char warning[1024]; /* the last of each */
+/* The last message of each level. */
+extern struct logged {
+    char warning[1024];
     char info[1024];
-} watch;
+} logged;
 
 /* A budget of 0 is ample. */
 tare_runtime *open_runtime(uint64_t budget_bytes);
@@ -49,6 +37,7 @@ const char *with_config(const char *folder, const char *config_name);
 const char *with_settings(const char *folder, const char *members);
 /* A copy of a fixture's file, with the first `text` replaced by as many other bytes. */
 const char *with_text_replaced(const char *name, const char *text, const char *replacement);
+/* Adds to a folder that one of these made. */
 void write_file(const char *folder, const char *name, const char *text);
 
 /* A LLaMA folder without a tokenizer, whose weights are zeros that take no room on disk. */
@@ -58,6 +47,10 @@ struct hollow {
     const char *settings; /* more members for config.json */
 };
 const char *hollow_model(struct hollow shape);
+/* The same for GPT-2, whose matrices are stored transposed, and whose head is its embedding. */
+const char *hollow_gpt2(struct hollow shape);
+/* Gives a hollow folder the fixtures' tokenizer, and returns it. */
+const char *with_tokenizer(const char *folder);
 
 /* What transformers computes, from scripts/make_model_fixtures.py. */
 struct expected {
@@ -68,17 +61,5 @@ struct expected {
     const float *logits;
 };
 struct expected read_expected(const char *name);
-
-/* Zeroed. */
-void *test_memory(size_t bytes);
-/* Removes the test's files, and checks that tare has given back all its memory. */
-void end_test(void);
-
-/* ---- Numbers ---- */
-
-/* Infinite if either has a NaN. */
-double largest_difference(const float *a, const float *b, size_t count);
-/* Seeded, from 0 to below `limit`. */
-uint32_t random_below(uint32_t limit);
 
 #endif

@@ -22,10 +22,10 @@ Test(model, bad_options_are_refused) {
 
 Test(model, a_rotary_context_may_pass_the_trained_one_with_a_warning) {
     tare_model_release(open_model(fixture("llama"), 0, MODEL(.context_tokens = 2048)));
-    cr_expect_str_empty(watch.warning);
+    cr_expect_str_empty(logged.warning);
     tare_model *model = open_model(fixture("llama"), 0, MODEL(.context_tokens = 2049));
     cr_expect_eq(tare_model_describe(model)->context_tokens, 2049);
-    cr_expect(strstr(watch.warning, "trained on 2048"));
+    cr_expect(strstr(logged.warning, "trained on 2048"));
     tare_model_release(model);
 }
 
@@ -71,12 +71,12 @@ static tare_status reply_once(tare_runtime *runtime, const char *path) {
 
 static void refuse_each_allocation(const char *path) {
     tare_runtime *runtime = open_runtime(0);
-    uint64_t live_bytes = watch.live_bytes;
+    uint64_t live_bytes = watched.live_bytes;
     for (uint64_t turn = 1;; turn++) {
-        watch.refuse_call = watch.calls + turn;
+        watched.refuse_call = watched.calls + turn;
         tare_status status = reply_once(runtime, path);
-        cr_assert_eq(watch.live_bytes, live_bytes, "refusing allocation %d leaks", (int)turn);
-        if (watch.calls < watch.refuse_call) {
+        cr_assert_eq(watched.live_bytes, live_bytes, "refusing allocation %d leaks", (int)turn);
+        if (watched.calls < watched.refuse_call) {
             OK(status);
             cr_expect_gt(turn, 10);
             break;

@@ -263,8 +263,8 @@ Test(reply, two_hundred_turns_allocate_nothing) {
     const tare_token *tokens = read_expected("llama").tokens;
     tare_sequence *sequence = open_sequence(
         fixture("llama.gguf"), MODEL(.context_tokens = 256, .batch_tokens = 64, .logit_rows = 4));
-    uint64_t calls = watch.calls;
-    watch.refuse_all = true;
+    uint64_t calls = watched.calls;
+    watched.refuse_all = true;
     uint32_t dropped_tokens = 0;
     for (uint32_t turn = 0; turn < 200; turn++) {
         OK(tare_sequence_set_sampling(sequence,
@@ -287,6 +287,6 @@ Test(reply, two_hundred_turns_allocate_nothing) {
         }
     }
     cr_expect_gt(dropped_tokens, 10 * 256);
-    cr_expect_eq(watch.calls, calls);
+    cr_expect_eq(watched.calls, calls);
     tare_sequence_release(sequence);
 }
