@@ -2,6 +2,9 @@ pkg_check_modules(CRITERION REQUIRED IMPORTED_TARGET criterion)
 
 # Criterion's children report leaks and undefined behaviour only if they abort.
 set(TARE_TEST_ENVIRONMENT ASAN_OPTIONS=abort_on_error=1 UBSAN_OPTIONS=halt_on_error=1)
+# Neither tare nor a graphics driver may touch the user's own cache folder.
+list(APPEND TARE_TEST_ENVIRONMENT TARE_CACHE=${CMAKE_CURRENT_BINARY_DIR}/cache/tare
+                                  XDG_CACHE_HOME=${CMAKE_CURRENT_BINARY_DIR}/cache)
 
 # The Criterion program test-`name`, made of SOURCES and linked to LIBRARIES.
 function(tare_add_test name)
