@@ -14,7 +14,8 @@
 
 static const char module_name[] = "blas/openblas.so";
 
-/* The pages of OpenBLAS that loading it and running its kernels make resident. */
+/* An upper estimate of the pages of OpenBLAS that loading it and running its kernels make resident;
+ * they measure about half of this. */
 enum { OVERHEAD_BYTES = 2 << 20 };
 
 struct blas {
@@ -46,7 +47,8 @@ static void offer(const tare_device *device, const tare_node *const *nodes, uint
     (void)end;
     const struct blas *blas = device->state;
     const tare_node *node = nodes[group->first];
-    if (node->op != TARE_OP_MATMUL || node->inputs[0]->layout || node->inputs[1]->layout)
+    if (node->op != TARE_OP_MATMUL || node->inputs[0]->layout || node->inputs[1]->layout ||
+        node->inputs[1]->part_rows)
         return;
     group->node_count = 1;
     group->workspace_bytes = tiles_workspace_bytes(node, blas->cpu.host->worker_count);
