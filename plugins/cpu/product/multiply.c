@@ -27,7 +27,7 @@ struct multiplication {
     int stage;
     bool is_last;
     bool prepares_next; /* units then go into the next stage's input, a chunk at a time */
-    bool streams;
+    bool is_streamed;
     int64_t panel_rows;
     struct bound_result results[MAX_RESULTS];
     int64_t depth;
@@ -81,7 +81,7 @@ static void run_product(const struct multiplication *work, const struct block *b
                           .input = pass_prepared(pass, work->stage, 0, block->token),
                           .chunk_stride = pass_chunk_stride(pass, work->stage),
                           .tokens = block->tokens,
-                          .streams = work->streams};
+                          .is_streamed = work->is_streamed};
     panel.sums = sums;
     panel_multiply(weight_kernels(pass->job->cpu->isa, weight->type), &panel, block->scratch);
 }
@@ -140,7 +140,7 @@ static int64_t run_units(const struct multiplication *work, int64_t unit, int64_
     block.scratch = scratch;
     for (; strip >= block.bound->strips; block.bound++)
         strip -= block.bound->strips;
-    int64_t most = work->streams ? STREAM_ROWS / work->strip_columns - 1 : 1;
+    int64_t most = work->is_streamed ? STREAM_ROWS / work->strip_columns - 1 : 1;
     count = min_i64(min_i64(count, most), block.bound->strips - strip);
     int64_t first = strip * work->strip_columns;
     int64_t end = min_i64(first + count * work->strip_columns, block.bound->tensor.shape[3]);
@@ -162,10 +162,11 @@ static int64_t run_units(const struct multiplication *work, int64_t unit, int64_
  * where memory sets the pace. Long tasks keep a worker's prefetches useful, and short ones at the
  * end even out unequal cores. Returns the size of the tasks in the round that starts at `first`. */
 static int64_t task_units(const struct multiplication *work, int64_t first) {
-    int64_t shares = (work->streams ? 2 : 3) * (int64_t)work->pass->job->cpu->host->worker_count;
+    int64_t shares =
+        (work->is_streamed ? 2 : 3) * (int64_t)work->pass->job->cpu->host->worker_count;
     int64_t units = max_i64((work->units - first) / shares, work->min_task_units);
     /* Streams an odd number of rows apart do not compete for the same sets of the cache. */
-    return work->streams ? units | 1 : units;
+    return work->is_streamed ? units | 1 : units;
 }
 
 static void run_task(void *context, uint32_t task, uint32_t worker) {
@@ -217,8 +218,8 @@ static void cut_panels(struct multiplication *work) {
 static void cut_units(struct multiplication *work, const struct weight_kernels *kernels) {
     work->parts = 1;
     work->part_tokens = work->pass->segment_tokens;
-    if (work->streams)
-        cut_strips(work, max_i64(kernels->lanes, FLOAT_STREAMS));
+    if (work->is_streamed)
+        cut_strips(work, kernels->streams);
     else
         cut_panels(work);
     int64_t products = work->strip_columns * work->part_tokens * work->depth;
@@ -253,8 +254,8 @@ void stage_multiply(const struct pass *pass, int index) {
     work.is_last = index + 1 == pass->fusion->stage_count;
     work.prepares_next = !work.is_last && !pass_intermediate(pass);
     /* This follows from the pass and not from a unit, so that the split changes no result. */
-    work.streams = pass->segment_tokens <= stage->kernels->stream_tokens;
-    work.panel_rows = work.streams ? STREAM_ROWS : PANEL_ROWS;
+    work.is_streamed = pass->segment_tokens <= stage->kernels->stream_tokens;
+    work.panel_rows = work.is_streamed ? STREAM_ROWS : PANEL_ROWS;
     work.depth = job_tensor(pass->job, stage->input).shape[3];
     for (int i = 0; i < stage->result_count; i++)
         bind_result(&work.results[i], pass->job, &stage->results[i]);

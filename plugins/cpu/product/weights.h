@@ -19,15 +19,13 @@ enum {
     SLICE = 32, /* the values that one scale of a small block covers */
     SLICES = CHUNK / SLICE,
     MAX_LANES = 16,
-    CACHE_LINE = 64,
     /* The rows that a worker takes at once: a chunk of the tokens serves them all from its cache.
      */
     PANEL_ROWS = 64,
     /* Or, with so few tokens that memory is the limit, this many. The processor's own prefetcher
      * keeps more lines on their way than instructions can, if it sees several long streams. */
     STREAM_ROWS = 1024,
-    FLOAT_STREAMS = 8, /* quantised weights have one for each lane */
-    MAX_STREAM_TOKENS = 12,
+    MAX_STREAM_TOKENS = 16,
     PACK_STEP = 8 /* `pack` takes a multiple of this many values */
 };
 
@@ -60,7 +58,7 @@ ISA_DECLARE(prepare_input_function, prepare_input);
 
 /* Some rows times some tokens. */
 struct panel {
-    bool streams; /* only for up to `stream_tokens`; then STREAM_ROWS takes PANEL_ROWS' place */
+    bool is_streamed; /* only for up to `stream_tokens`; then STREAM_ROWS takes PANEL_ROWS' place */
     const char *weights;
     int64_t row_stride; /* in bytes */
     int64_t rows;       /* at most PANEL_ROWS */
@@ -78,6 +76,7 @@ struct weight_kernels {
     int lanes;
     int packed_bytes; /* what `pack` writes */
     int tile_tokens;
+    int streams;
     int stream_tokens;
     void (*decode)(const struct weight_kernels *kernels, float *to, const char *from,
                    int64_t count);
@@ -85,9 +84,8 @@ struct weight_kernels {
     void (*pack)(void *packed, const char *weights, int64_t row_stride, int count);
     /* Adds the products of two consecutive packs and up to `tile_tokens` tokens to their sums. */
     void (*tile)(float *sums, const void *packed, const void *input, int tokens, int count);
-    /* Sets sums straight from the file's layout, and returns how many of the first rows it did: all
-     * of them, unless there is just one token. */
-    int64_t (*stream)(const struct panel *panel);
+    /* Sets the sums of `streams` rows, `spacing` rows apart, straight from the file's layout. */
+    void (*stream)(const struct panel *panel, int64_t row, int64_t spacing);
 };
 
 /* Both return null for a type that is not theirs. */
@@ -107,12 +105,5 @@ void pack_edge(const struct weight_kernels *kernels, void *packed, const char *w
 int64_t panel_scratch_bytes(const struct weight_kernels *kernels);
 /* Sets the panel's sums. Those of the rows that it lacks are left undefined. */
 void panel_multiply(const struct weight_kernels *kernels, const struct panel *panel, char *scratch);
-
-/* Asks for the cache lines that begin in a range. It reads nothing, so any range will do. */
-static inline void prefetch(const char *base, int64_t offset, int64_t bytes) {
-    for (int64_t i = 0; i < bytes; i += CACHE_LINE)
-        /* NOLINTNEXTLINE(performance-no-int-to-ptr): a pointer may not leave its object */
-        __builtin_prefetch((const void *)((uintptr_t)base + offset + i), 0, 3);
-}
 
 #endif

@@ -13,6 +13,7 @@ enum {
     TILE_TOKENS = VEC_REGISTERS == 32 ? 12
                   : VEC_LANES == 4    ? 4
                                       : 6,
+    STREAMS = 4,
     STREAM_HEIGHT = 3
 };
 
@@ -53,24 +54,22 @@ INLINE void pack(tare_type type, vec *packed, const char *weights, int64_t row_s
  * down. */
 INLINE void multiply_tile(int height, float *sums, const vec *packed, const float *input,
                           int count) {
-    vec low[TILE_TOKENS], high[TILE_TOKENS];
+    vec tile[TILE_TOKENS][2];
     UNROLL
     for (int token = 0; token < height; token++)
-        low[token] = high[token] = vec_zero();
+        tile[token][0] = tile[token][1] = vec_zero();
 #pragma GCC unroll 4
     for (int i = 0; i < count; i++) {
         UNROLL
         for (int token = 0; token < height; token++) {
             vec x = vec_set(input[token * CHUNK + i]);
-            low[token] = vec_fma(packed[i], x, low[token]);
-            high[token] = vec_fma(packed[CHUNK + i], x, high[token]);
+            tile[token][0] = vec_fma(packed[i], x, tile[token][0]);
+            tile[token][1] = vec_fma(packed[CHUNK + i], x, tile[token][1]);
         }
     }
     UNROLL
-    for (int token = 0; token < height; token++, sums += PANEL_ROWS) {
-        vec_store(sums, vec_load(sums) + low[token]);
-        vec_store(sums + VEC_LANES, vec_load(sums + VEC_LANES) + high[token]);
-    }
+    for (int token = 0; token < height; token++)
+        add_pair(sums + token * PANEL_ROWS, tile[token]);
 }
 
 static void multiply_tiles(float *sums, const void *packed, const void *tokens_input, int tokens,
@@ -92,20 +91,15 @@ static void multiply_tiles(float *sums, const void *packed, const void *tokens_i
     }
 }
 
-/* Rows that are read side by side; more of them would leave no registers for the operands. */
-INLINE int stream_count(int height) {
-    return height == 1 ? FLOAT_STREAMS : FLOAT_STREAMS / 2;
-}
-
 /* Adds up to a vector of values from each row, `offset` bytes into it, to the sums. */
-INLINE void stream_step(tare_type type, int height, vec sums[][FLOAT_STREAMS],
-                        const char *const rows[], int64_t offset, const float *input, int count) {
+INLINE void stream_step(tare_type type, int height, vec sums[][STREAMS], const char *const rows[],
+                        int64_t offset, const float *input, int count) {
     vec x[STREAM_HEIGHT];
     UNROLL
     for (int token = 0; token < height; token++)
         x[token] = vec_load_part(input + token * CHUNK, count);
     UNROLL
-    for (int i = 0; i < stream_count(height); i++) {
+    for (int i = 0; i < STREAMS; i++) {
         vec weights = load_values(type, rows[i] + offset, count);
         UNROLL
         for (int token = 0; token < height; token++)
@@ -113,15 +107,13 @@ INLINE void stream_step(tare_type type, int height, vec sums[][FLOAT_STREAMS],
     }
 }
 
-/* Multiplies the rows `first`, `first + run` and so on. Past the end, the last row is done again.
- */
-INLINE void stream_rows(tare_type type, int height, const struct panel *panel, int64_t first,
-                        int64_t run, int64_t first_token) {
-    const char *rows[FLOAT_STREAMS];
-    vec sums[STREAM_HEIGHT][FLOAT_STREAMS];
+INLINE void stream_rows(tare_type type, int height, const struct panel *panel, int64_t row,
+                        int64_t spacing, int64_t first_token) {
+    const char *rows[STREAMS];
+    vec sums[STREAM_HEIGHT][STREAMS];
     UNROLL
-    for (int i = 0; i < stream_count(height); i++) {
-        rows[i] = panel->weights + min_i64(first + i * run, panel->rows - 1) * panel->row_stride;
+    for (int i = 0; i < STREAMS; i++) {
+        rows[i] = panel->weights + (row + i * spacing) * panel->row_stride;
         UNROLL
         for (int token = 0; token < height; token++)
             sums[token][i] = vec_zero();
@@ -137,31 +129,24 @@ INLINE void stream_rows(tare_type type, int height, const struct panel *panel, i
             stream_step(type, height, sums, rows, offset, input + i, count - i);
     }
     UNROLL
-    for (int i = 0; i < stream_count(height); i++) {
-        float *to = panel->sums + min_i64(first + i * run, panel->rows - 1);
+    for (int i = 0; i < STREAMS; i++) {
+        float *to = panel->sums + row + i * spacing;
         UNROLL
         for (int token = 0; token < height; token++)
             to[(first_token + token) * STREAM_ROWS] = vec_sum(sums[token][i]);
     }
 }
 
-/* Each stream takes a run of consecutive rows, which later tokens then find in the cache. */
-INLINE int64_t stream(tare_type type, const struct panel *panel) {
-    int64_t run = divide_up(panel->rows, stream_count(panel->tokens));
-    for (int64_t row = 0; row < run; row++) {
-        if (panel->tokens == 1)
-            stream_rows(type, 1, panel, row, run, 0);
-        for (int64_t token = 0, left = panel->tokens; left > 1; left = panel->tokens - token) {
-            if (left % STREAM_HEIGHT == 0) {
-                stream_rows(type, STREAM_HEIGHT, panel, row, run, token);
-                token += STREAM_HEIGHT;
-            } else {
-                stream_rows(type, 2, panel, row, run, token);
-                token += 2;
-            }
-        }
+INLINE void stream(tare_type type, const struct panel *panel, int64_t row, int64_t spacing) {
+    if (panel->tokens == 1) {
+        stream_rows(type, 1, panel, row, spacing, 0);
+        return;
     }
-    return panel->rows;
+    int64_t token = 0;
+    for (; (panel->tokens - token) % STREAM_HEIGHT != 0; token += 2)
+        stream_rows(type, 2, panel, row, spacing, token);
+    for (; token < panel->tokens; token += STREAM_HEIGHT)
+        stream_rows(type, STREAM_HEIGHT, panel, row, spacing, token);
 }
 
 #define DEFINE_KERNELS(name, bytes)                                                                \
@@ -173,8 +158,8 @@ INLINE int64_t stream(tare_type type, const struct panel *panel) {
     static void pack_##name(void *packed, const char *weights, int64_t row_stride, int count) {    \
         pack(TARE_TYPE_##name, packed, weights, row_stride, count);                                \
     }                                                                                              \
-    static int64_t stream_##name(const struct panel *panel) {                                      \
-        return stream(TARE_TYPE_##name, panel);                                                    \
+    static void stream_##name(const struct panel *panel, int64_t row, int64_t spacing) {           \
+        stream(TARE_TYPE_##name, panel, row, spacing);                                             \
     }                                                                                              \
     static const struct weight_kernels kernels_##name = {.form = INPUT_FLOATS,                     \
                                                          .block_values = 1,                        \
@@ -182,6 +167,7 @@ INLINE int64_t stream(tare_type type, const struct panel *panel) {
                                                          .lanes = VEC_LANES,                       \
                                                          .packed_bytes = CHUNK * sizeof(vec),      \
                                                          .tile_tokens = TILE_TOKENS,               \
+                                                         .streams = STREAMS,                       \
                                                          .stream_tokens = MAX_STREAM_TOKENS,       \
                                                          .decode = decode_##name,                  \
                                                          .pack = pack_##name,                      \

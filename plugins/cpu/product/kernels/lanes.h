@@ -25,6 +25,12 @@
 
 #include <stdbool.h>
 
+/* Clang would unroll these loops by 32 before it inlines them and learns their counts. */
+#ifdef __clang__
+#undef UNROLL
+#define UNROLL _Pragma("clang loop unroll(full)")
+#endif
+
 /* GCC's checks of scopes, pointers and indices would pin every array of registers here to the
  * stack, and the kernels would take minutes to compile. Inlined into a function that is checked,
  * their loads and stores still get AddressSanitizer's. */
@@ -100,6 +106,12 @@ INLINE void store_words(char *to, int64_t stride, const uvec words[4]) {
     for (int lane = 0; lane < VEC_LANES; lane++)
         memcpy(to + lane * stride, (const char *)&rows[lane % 4] + lane / 4 * PIECE_BYTES,
                PIECE_BYTES);
+}
+
+/* Adds a tile's two vectors for one token to their place in memory. */
+INLINE void add_pair(float *to, const vec pair[2]) {
+    vec_store(to, vec_load(to) + pair[0]);
+    vec_store(to + VEC_LANES, vec_load(to + VEC_LANES) + pair[1]);
 }
 
 /* The byte that stands for zero in weights that are centred on it, given how many values share a

@@ -4,6 +4,10 @@
 
 #include <stddef.h>
 
+/* Streaming decodes the weights again for every two tokens: more at once would spill registers.
+ * Portable arithmetic is too slow to gain from it with more than one. */
+enum { STREAM_HEIGHT = 2, STREAM_TOKENS = ISA_CURRENT == ISA_PORTABLE ? 1 : 4 };
+
 typedef void decoder(struct sink *sink, const char *block, int64_t stride);
 
 INLINE void pack(struct format format, decoder decode, struct packed *packed, const char *weights,
@@ -16,14 +20,21 @@ INLINE void pack(struct format format, decoder decode, struct packed *packed, co
             decode(&sink, weights, row_stride);
 }
 
-INLINE void multiply_tile(struct format format, int height, float *restrict sums,
-                          const struct packed *packed, const struct quantized_chunk *input,
-                          int count) {
+/* In a loop of their own, the offsets find registers for the sums. */
+INLINE void add_offsets(const struct tile *tile, const struct packed *packed) {
+#pragma GCC unroll 1
+    for (int index = 0; index < SLICES; index++) {
+        const struct slice *slices[2] = {&packed[0].slices[index], &packed[1].slices[index]};
+        tile_add_offset(tile, slices, index);
+    }
+}
+
+INLINE void multiply_tile(struct format format, int height, float *to, const struct packed *packed,
+                          const struct quantized_chunk *input, int count) {
+    vec sums[TILE_TOKENS][2];
     uvec totals[TILE_TOKENS][2];
-    UNROLL
-    for (int token = 0; token < height; token++)
-        totals[token][0] = totals[token][1] = (uvec){0};
     struct tile tile = {2, height, input, sums, totals};
+    tile_clear(&tile);
     int slice_count = has_subscales(format) ? SLICES : count / SLICE;
 #pragma GCC unroll 1
     for (int index = 0; index < slice_count; index++) {
@@ -32,17 +43,14 @@ INLINE void multiply_tile(struct format format, int height, float *restrict sums
         if (format.has_offset && !has_subscales(format))
             tile_add_offset(&tile, slices, index);
     }
-    if (!has_subscales(format))
-        return;
-    /* In a loop of their own, the offsets find registers for the sums. */
-    if (format.has_offset) {
-#pragma GCC unroll 1
-        for (int index = 0; index < SLICES; index++) {
-            const struct slice *slices[2] = {&packed[0].slices[index], &packed[1].slices[index]};
-            tile_add_offset(&tile, slices, index);
-        }
+    if (has_subscales(format)) {
+        if (format.has_offset)
+            add_offsets(&tile, packed);
+        tile_add_totals(&tile, (vec[2]){packed[0].scale, packed[1].scale});
     }
-    tile_add_totals(&tile, (vec[2]){packed[0].scale, packed[1].scale});
+    UNROLL
+    for (int token = 0; token < height; token++)
+        add_pair(to + token * PANEL_ROWS, sums[token]);
 }
 
 INLINE void multiply_tiles(struct format format, float *sums, const struct packed *packed,
@@ -57,26 +65,38 @@ INLINE void multiply_tiles(struct format format, float *sums, const struct packe
         multiply_tile(format, 1, sums, packed, input, count);
 }
 
-/* Each lane takes a run of consecutive rows, and so reads one long stream. */
-INLINE int64_t stream(struct format format, decoder decode, const struct panel *panel) {
-    int64_t run = panel->rows / VEC_LANES, stride = run * panel->row_stride;
-    for (int64_t row = 0; row < run; row++) {
-        const char *block = panel->weights + row * panel->row_stride, *input = panel->input;
-        float sums[VEC_LANES] = {0};
-        for (int64_t left = panel->depth; left > 0; left -= CHUNK, input += panel->chunk_stride) {
-            uvec totals[1][2] = {0};
-            struct tile tile = {1, 1, (const struct quantized_chunk *)input, sums, totals};
-            struct sink sink = {.format = format, .tile = &tile};
-            int count = has_subscales(format) ? CHUNK : min_i64(left, CHUNK);
-            while (sink.index * SLICE < count) {
-                decode(&sink, block, stride);
-                block += format.block_bytes;
-            }
-        }
-        for (int lane = 0; lane < VEC_LANES; lane++)
-            panel->sums[lane * run + row] = sums[lane];
+INLINE void stream_tokens(struct format format, decoder decode, int height,
+                          const struct panel *panel, int64_t row, int64_t spacing, int64_t first) {
+    const char *block = panel->weights + row * panel->row_stride;
+    const char *input = panel->input + first * sizeof(struct quantized_chunk);
+    int64_t stride = spacing * panel->row_stride;
+    vec results[STREAM_HEIGHT] = {0};
+    for (int64_t left = panel->depth; left > 0; left -= CHUNK, input += panel->chunk_stride) {
+        vec sums[STREAM_HEIGHT][2];
+        uvec totals[STREAM_HEIGHT][2];
+        struct tile tile = {1, height, (const struct quantized_chunk *)input, sums, totals};
+        tile_clear(&tile);
+        struct sink sink = {.format = format, .tile = &tile};
+        int count = has_subscales(format) ? CHUNK : min_i64(left, CHUNK);
+        for (; sink.index * SLICE < count; block += format.block_bytes)
+            decode(&sink, block, stride);
+        UNROLL
+        for (int token = 0; token < height; token++)
+            results[token] += sums[token][0];
     }
-    return run * VEC_LANES;
+    for (int token = 0; token < height; token++)
+        for (int lane = 0; lane < VEC_LANES; lane++)
+            panel->sums[(first + token) * STREAM_ROWS + row + lane * spacing] =
+                results[token][lane];
+}
+
+INLINE void stream(struct format format, decoder decode, const struct panel *panel, int64_t row,
+                   int64_t spacing) {
+    int64_t token = 0;
+    for (; STREAM_TOKENS > 1 && token + STREAM_HEIGHT <= panel->tokens; token += STREAM_HEIGHT)
+        stream_tokens(format, decode, STREAM_HEIGHT, panel, row, spacing, token);
+    if (token < panel->tokens)
+        stream_tokens(format, decode, 1, panel, row, spacing, token);
 }
 
 /* Writes as F32 one slice of each of the first `lanes` lanes, a block apart. */
@@ -132,8 +152,8 @@ static void decode_row(struct format format, const struct weight_kernels *kernel
                             int count) {                                                           \
         multiply_tiles((struct format){__VA_ARGS__}, sums, packed, input, tokens, count);          \
     }                                                                                              \
-    static int64_t stream_##name(const struct panel *panel) {                                      \
-        return stream((struct format){__VA_ARGS__}, decoder, panel);                               \
+    static void stream_##name(const struct panel *panel, int64_t row, int64_t spacing) {           \
+        stream((struct format){__VA_ARGS__}, decoder, panel, row, spacing);                        \
     }
 QUANTIZED_TYPES(DEFINE_KERNELS)
 
@@ -144,7 +164,8 @@ QUANTIZED_TYPES(DEFINE_KERNELS)
                           .lanes = VEC_LANES,                                                      \
                           .packed_bytes = sizeof(struct packed),                                   \
                           .tile_tokens = TILE_TOKENS,                                              \
-                          .stream_tokens = 1,                                                      \
+                          .streams = VEC_LANES,                                                    \
+                          .stream_tokens = STREAM_TOKENS,                                          \
                           .decode = decode_##name,                                                 \
                           .pack = pack_##name,                                                     \
                           .tile = tile_##name,                                                     \

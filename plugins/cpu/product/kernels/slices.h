@@ -43,7 +43,7 @@ struct tile {
     int width;
     int height;
     const struct quantized_chunk *input; /* one for each token */
-    float *sums;                         /* [height][PANEL_ROWS] */
+    vec (*sums)[2];                      /* [height], within a chunk */
     uvec (*totals)[2];                   /* [height], within a block that is a whole chunk */
 };
 
@@ -76,9 +76,16 @@ INLINE uvec quad_add(struct format format, uvec partial, uvec w, uvec x) {
 #endif
 }
 
+INLINE void tile_clear(const struct tile *tile) {
+    UNROLL
+    for (int token = 0; token < tile->height; token++) {
+        tile->sums[token][0] = tile->sums[token][1] = vec_zero();
+        tile->totals[token][0] = tile->totals[token][1] = (uvec){0};
+    }
+}
+
 INLINE void sum_add(const struct tile *tile, int token, int vector, vec a, vec b) {
-    float *sum = tile->sums + token * PANEL_ROWS + vector * VEC_LANES;
-    vec_store(sum, vec_fma(a, b, vec_load(sum)));
+    tile->sums[token][vector] = vec_fma(a, b, tile->sums[token][vector]);
 }
 
 /* Sums one run of quads, which starts at `first`, of slice `index`. */
