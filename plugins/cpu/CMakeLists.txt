@@ -17,6 +17,10 @@ function(tare_add_instruction_set name)
                                                         ISA_CURRENT=ISA_${upper})
     # Only vec_fma fuses, so a value does not depend on the loop that its code was inlined into.
     target_compile_options(tare-cpu-${name} PRIVATE -ffp-contract=off -fno-math-errno ${ARGN})
+    if(TARE_SANITIZE MATCHES address)
+        # It would move every unrolled tile from registers to memory, and take minutes to compile.
+        target_compile_options(tare-cpu-${name} PRIVATE -fno-sanitize-address-use-after-scope)
+    endif()
     target_sources(tare-cpu-kernels PRIVATE $<TARGET_OBJECTS:tare-cpu-${name}>)
 endfunction()
 
