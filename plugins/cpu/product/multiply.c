@@ -198,7 +198,7 @@ static void cut_strips(struct multiplication *work, int64_t columns) {
         work->results[i].strips = divide_up(work->results[i].tensor.shape[3], columns);
         work->strips += work->results[i].strips;
     }
-    work->units = work->pass->segments * work->strips * work->parts;
+    work->units = work->pass->segments * work->strips;
 }
 
 /* Makes panels as large as they can be while every worker still gets several. */
@@ -206,13 +206,14 @@ static void cut_panels(struct multiplication *work) {
     int64_t workers = work->pass->job->cpu->host->worker_count, tokens = work->pass->segment_tokens;
     int64_t wanted = workers > 1 ? UNITS_PER_WORKER * workers : 1;
     cut_strips(work, work->prepares_next ? CHUNK : PANEL_ROWS);
+    if (!work->prepares_next && work->units < wanted)
+        cut_strips(work, PANEL_ROWS / 2);
     int64_t parts =
         min_i64(divide_up(wanted, max_i64(work->units, 1)), divide_up(tokens, MIN_PART_TOKENS));
     work->part_tokens = min_i64(round_up(divide_up(tokens, parts), PART_MULTIPLE),
                                 work->pass->workspace->part_tokens);
     work->parts = divide_up(tokens, work->part_tokens);
-    bool narrows = !work->prepares_next && work->units * work->parts < wanted;
-    cut_strips(work, narrows ? PANEL_ROWS / 2 : work->strip_columns);
+    work->units *= work->parts;
 }
 
 static void cut_units(struct multiplication *work, const struct weight_kernels *kernels) {

@@ -4,7 +4,7 @@
 
 #include <stdint.h>
 
-enum { TOKENS = 16, ROWS = 4096, DEPTH = 256 };
+enum { TOKENS = 24, ROWS = 4096, DEPTH = 256 };
 
 static void run_in_turn(void *context, tare_task_function function, void *function_context,
                         uint32_t task_count) {
