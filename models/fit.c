@@ -156,7 +156,7 @@ static uint32_t rows_at_once(const struct candidate *candidate) {
     return min_u64(candidate->sizes.batch_tokens, tile_rows ? tile_rows : UINT32_MAX);
 }
 
-/* Takes the smallest batch, and then doubles it for as long as that fits without smaller tiles. */
+/* Takes the smallest batch, and then doubles it for as long as more rows run at once. */
 static tare_status choose_batch(tare_model *model, uint32_t context_tokens, tare_error *error) {
     uint32_t largest = sizes_near(model, context_tokens, DEFAULT_BATCH_TOKENS).batch_tokens;
     struct candidate *chosen = &model->chosen;
@@ -166,7 +166,7 @@ static tare_status choose_batch(tare_model *model, uint32_t context_tokens, tare
         uint32_t batch_tokens = min_u64(2 * chosen->sizes.batch_tokens, largest);
         struct candidate next;
         status = plan_sizes(model, sizes_near(model, context_tokens, batch_tokens), &next, error);
-        if (status || !fits(&next) || rows_at_once(&next) < rows_at_once(chosen)) {
+        if (status || !fits(&next) || rows_at_once(&next) <= rows_at_once(chosen)) {
             tare_plan_release(next.plan);
             break;
         }
