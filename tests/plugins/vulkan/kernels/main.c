@@ -1,0 +1,75 @@
+/* Runs the CPU plugin's cases and those of this folder on vulkan0, in one process so that they can
+ * share pipelines.
+ *
+ *     test-vulkan-kernels [--as-found] [--no-subgroups] [PREFIX...]
+ *
+ * Prefixes choose cases by name. See rig.h for the options. */
+#include "tests/plugins/cpu/harness/case.h"
+#include "tests/plugins/vulkan/kernels/rig.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { MAX_CASES = 256, SKIPPED = 77 };
+
+/* The CPU always has a workspace for attention. A device has one only to split the context. */
+static const char cpu_only[] = "attention/workspace_does_not_depend_on_the_context";
+
+static struct {
+    const char *name;
+    case_function function;
+} cases[MAX_CASES];
+static int case_count;
+
+void case_register(const char *name, case_function function) {
+    if (case_count == MAX_CASES)
+        abort();
+    cases[case_count].name = name;
+    cases[case_count++].function = function;
+}
+
+static bool is_chosen(const char *name, char *const *prefixes) {
+    bool matches = !*prefixes;
+    for (; *prefixes; prefixes++)
+        matches |= strncmp(name, *prefixes, strlen(*prefixes)) == 0;
+    return matches && strcmp(name, cpu_only) != 0;
+}
+
+static bool take_option(char ***arguments, const char *name) {
+    bool is_given = **arguments && strcmp(**arguments, name) == 0;
+    *arguments += is_given;
+    return is_given;
+}
+
+int main(int argc, char **argv) {
+    char **arguments = argv + (argc > 0);
+    rig.is_as_found = take_option(&arguments, "--as-found");
+    rig.hides_subgroups = take_option(&arguments, "--no-subgroups");
+    tare_error error;
+    if (rig_open(&error) != TARE_OK) {
+        fprintf(stderr, "%s\n", error.message);
+        return getenv("TARE_TEST_REQUIRE_VULKAN") ? EXIT_FAILURE : SKIPPED;
+    }
+    int passed = 0, failed = 0;
+    for (int i = 0; i < case_count; i++) {
+        if (!is_chosen(cases[i].name, arguments))
+            continue;
+        rig.misplaced_plans = 0;
+        if (case_run(cases[i].function, "vulkan0", 0) == 0 && !rig.misplaced_plans) {
+            passed++;
+        } else {
+            fprintf(stderr, "%s failed; %u plans used another device\n", cases[i].name,
+                    rig.misplaced_plans);
+            failed++;
+        }
+    }
+    printf(
+        "%d cases passed, %d failed, with %u pipelines, subgroups of %u, %s integer dot products "
+        "and %s cooperative matrices\n",
+        passed, failed, rig.pipeline_count, device_subgroup_size(&rig.device),
+        rig.device.has_integer_dot ? "with" : "no",
+        device_multiplies_matrices(&rig.device) ? "with" : "no");
+    rig_close();
+    return failed > 0 || passed == 0;
+}
