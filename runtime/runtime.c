@@ -1,6 +1,8 @@
 #include "runtime/runtime.h"
 
 #include "runtime/devices/allocator.h"
+#include "runtime/devices/costs.h"
+#include "runtime/devices/lists.h"
 #include "runtime/devices/machine.h"
 #include "support/error.h"
 #include "support/numbers.h"
@@ -8,7 +10,9 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-enum { KNOWN_FLAGS = TARE_RUNTIME_IGNORE_ENVIRONMENT | TARE_RUNTIME_NO_MMAP };
+enum {
+    KNOWN_FLAGS = TARE_RUNTIME_IGNORE_ENVIRONMENT | TARE_RUNTIME_NO_MMAP | TARE_RUNTIME_ALL_DEVICES
+};
 
 const char *tare_version(void) {
     return TARE_VERSION;
@@ -29,6 +33,50 @@ static const char *host_environment(void *context, const char *name) {
     return runtime->flags & TARE_RUNTIME_IGNORE_ENVIRONMENT ? NULL : secure_getenv(name);
 }
 
+static bool begins_with(const char *text, const char *prefix) {
+    return text && strncmp(text, prefix, strlen(prefix)) == 0;
+}
+
+static tare_demand host_demand(void *context, const char *prefix) {
+    const tare_runtime *runtime = context;
+    const tare_runtime_options *options = runtime->opening;
+    bool is_named = !options || options->flags & TARE_RUNTIME_ALL_DEVICES, has_names = false;
+    if (is_named)
+        return TARE_DEMAND_ALL;
+    const char *names = options->devices;
+    for (struct list_item name; list_next(&names, ',', &name);) {
+        is_named |= begins_with(name.text, prefix);
+        has_names |= name.text[0] != '-';
+    }
+    for (uint32_t i = 0; i < options->budget_count; i++)
+        is_named |= begins_with(options->budgets[i].pool, prefix);
+    for (const tare_costs *const *costs = options->costs; costs && *costs; costs++)
+        is_named |= !has_names && begins_with((*costs)->device, prefix);
+    return is_named ? TARE_DEMAND_ALL : has_names ? TARE_DEMAND_NONE : TARE_DEMAND_HARDWARE;
+}
+
+/* False for lack of memory. */
+static bool find_cache_folder(tare_runtime *runtime, const char *folder) {
+    const char *below = "";
+    if (!folder)
+        folder = host_environment(runtime, "TARE_CACHE");
+    if (!folder) {
+        folder = host_environment(runtime, "XDG_CACHE_HOME");
+        below = "/tare";
+    }
+    if (*below && !begins_with(folder, "/")) {
+        folder = host_environment(runtime, "HOME");
+        below = "/.cache/tare";
+    }
+    if (!folder || !*folder)
+        return true;
+    char *path = region_allocate(&runtime->region, strlen(folder) + strlen(below) + 1, 1);
+    if (path)
+        stpcpy(stpcpy(path, folder), below);
+    runtime->host.cache_folder = path;
+    return path != NULL;
+}
+
 static tare_status check_options(const tare_runtime_options *options, tare_error *error) {
     if (options->flags & ~KNOWN_FLAGS)
         return fail(error, TARE_ERROR_UNSUPPORTED, "unknown runtime flags %#x", options->flags);
@@ -43,8 +91,7 @@ static tare_status check_options(const tare_runtime_options *options, tare_error
     return TARE_OK;
 }
 
-static tare_status set_up(tare_runtime *runtime, const tare_runtime_options *options,
-                          tare_error *error) {
+static tare_status set_up(tare_runtime *runtime, tare_runtime_options *options, tare_error *error) {
     uint32_t worker_count = options->thread_count;
     if (!worker_count)
         worker_count = (uint32_t)min_u64(machine_core_count(""), MAX_WORKERS);
@@ -59,20 +106,24 @@ static tare_status set_up(tare_runtime *runtime, const tare_runtime_options *opt
                                 .context = runtime,
                                 .log = host_log,
                                 .parallel = host_parallel,
-                                .environment = host_environment};
+                                .environment = host_environment,
+                                .demand = host_demand};
+    if (!find_cache_folder(runtime, options->cache_folder))
+        return fail_memory(error, "creating the runtime");
+    if (!options->devices)
+        options->devices = host_environment(runtime, "TARE_DEVICES");
 
+    runtime->opening = options;
     tare_status status =
         plugins_open(&runtime->plugins, &runtime->host, options, &runtime->region, error);
-    if (status)
+    runtime->opening = NULL;
+    if (status ||
+        (status = devices_list(&runtime->devices, &runtime->plugins, &runtime->region, error)) ||
+        (status = costs_set_up(&runtime->devices, &runtime->host, options->costs, error)) ||
+        (status = devices_choose(&runtime->devices, &runtime->plugins, options->devices, error)))
         return status;
-    const char *names = options->devices;
-    if (!names)
-        names = host_environment(runtime, "TARE_DEVICES");
-    status = devices_list(&runtime->devices, &runtime->plugins, names, &runtime->region, error);
-    if (status)
-        return status;
-    return pools_create(&runtime->pools, &runtime->devices, options, worker_count, &runtime->region,
-                        error);
+    return pools_create(&runtime->pools, &runtime->devices, &runtime->plugins, options,
+                        worker_count, &runtime->region, error);
 }
 
 tare_status tare_runtime_create(const tare_runtime_options *given, tare_runtime **result,

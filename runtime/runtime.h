@@ -19,6 +19,7 @@ struct tare_runtime {
     tare_log_function log;
     void *log_context;
     tare_host host;
+    const tare_runtime_options *opening; /* while plugins open */
     struct workers *workers;
     struct plugins plugins;
     struct devices devices;

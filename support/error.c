@@ -52,7 +52,8 @@ struct size_text size_text(uint64_t bytes) {
         return result;
     }
     int unit = 0;
-    for (; bytes >= UINT64_C(1) << 20; bytes >>= 10)
+    /* From 1,023.95 on, the figure would round to 1024.0. */
+    for (; bytes >= (UINT64_C(1) << 20) - 51; bytes >>= 10)
         unit++;
     /* Integer arithmetic, so that the host's locale cannot change the decimal point. */
     unsigned tenths = (unsigned)((bytes * 10 + 512) >> 10);

@@ -45,6 +45,25 @@ typedef struct tare_budget {
     uint64_t bytes;
 } tare_budget;
 
+#define TARE_COST_TYPES 32
+
+/* How fast a device is. A rate that is 0 takes the default for its kind of device. */
+typedef struct tare_costs {
+    uint32_t struct_size;
+    const char *device;
+    double launch_seconds;             /* to start a run of nodes and see it end */
+    double node_seconds;               /* for each node, however small */
+    double bytes_per_second;           /* read and written by operators other than those below */
+    double attention_bytes_per_second; /* of keys and values, for one token */
+    double attention_operations_per_second;
+    double copy_seconds; /* to or from the host, however few bytes */
+    double copy_bytes_per_second;
+    /* Matrix products, by the type of the weight; the entry for TARE_TYPE_NONE stands in for those
+     * that are 0. Bytes are the weight's, for one row; a multiply-add is two operations. */
+    double product_bytes_per_second[TARE_COST_TYPES];
+    double product_operations_per_second[TARE_COST_TYPES];
+} tare_costs;
+
 enum {
     TARE_RUNTIME_IGNORE_ENVIRONMENT = 1, /* read no environment variable */
     TARE_RUNTIME_NO_MMAP = 2,            /* read weights into allocated memory */
@@ -62,7 +81,8 @@ typedef struct tare_runtime_options {
     tare_log_function log; /* default: silence */
     void *log_context;
     /* Device names in order of preference, with commas between. Each takes every node that it
-     * supports, and the CPU takes the rest. Default: TARE_DEVICES, or else the CPU alone. */
+     * supports and that fits, and the CPU takes the rest. With no name, costs decide among all but
+     * software GPUs; "-NAME" leaves a device out. Default: TARE_DEVICES. */
     const char *devices;
     /* Absolute folders, with colons between, searched before TARE_PLUGIN_PATH and before the
      * folder `tare` beside the library. */
@@ -75,6 +95,9 @@ typedef struct tare_runtime_options {
     /* For compiled pipelines and measurements; empty keeps nothing on disk. Default: TARE_CACHE, or
      * else `tare` in the user's cache folder. */
     const char *cache_folder;
+    /* Ended by null, and copied. They replace this machine's measurements, and admit the software
+     * GPUs that they describe. */
+    const tare_costs *const *costs;
 } tare_runtime_options;
 
 typedef struct tare_plugin_info {
@@ -92,6 +115,8 @@ typedef struct tare_device_info {
     const char *description;
     const char *plugin;
     const char *pool;
+    const tare_costs *costs;  /* with every rate filled in */
+    const char *costs_source; /* "given", "measured" or "default" */
 } tare_device_info;
 
 typedef struct tare_pool_info {
@@ -113,6 +138,16 @@ TARE_API const tare_pool_info *tare_runtime_pool(const tare_runtime *runtime, ui
 /* What the programs now loaded have reserved from a pool. */
 TARE_API uint64_t tare_runtime_reserved_bytes(const tare_runtime *runtime, uint32_t pool);
 TARE_API uint32_t tare_runtime_thread_count(const tare_runtime *runtime);
+
+enum {
+    TARE_CALIBRATE_AGAIN = 1 /* also devices that have been measured before */
+};
+
+/* Times the devices that plans may use and whose costs were not given, for at most two seconds and
+ * within the budgets, and keeps the figures in the cache folder for later runtimes. Software GPUs
+ * are not timed. No other thread may use the runtime meanwhile. */
+TARE_API tare_status tare_runtime_calibrate(tare_runtime *runtime, uint32_t flags,
+                                            tare_error *error);
 
 /* For libraries built on tare, so that they share the application's allocator and log. */
 TARE_API const tare_allocator *tare_runtime_allocator(const tare_runtime *runtime);
@@ -246,22 +281,33 @@ TARE_API tare_tensor tare_graph_unary(tare_graph *graph, tare_op op, tare_tensor
 /* ---- Plans: every byte, before any weight is read ---- */
 
 enum {
-    TARE_PLAN_PLAIN = 1 /* fuse nothing and give each tensor bytes of its own, to find faults */
+    TARE_PLAN_PLAIN = 1, /* fuse nothing and give each tensor bytes of its own, to find faults */
+    TARE_PLAN_TRACED = 2 /* launch each step by itself, so that tare_session_trace can time it */
 };
+
+/* Nodes that read a weight or state whose name matches run on that device, whatever it costs. The
+ * pattern is as in a shell: "blk.*.ffn_*". The first pin that matches counts. */
+typedef struct tare_pin {
+    const char *pattern;
+    const char *device;
+} tare_pin;
 
 typedef struct tare_plan_options {
     uint32_t struct_size;
     uint32_t flags;
     uint32_t session_count; /* how many may be open at once; default 1 */
     uint64_t caller_bytes;  /* host memory that the caller keeps for this plan, as overhead */
+    const tare_pin *pins;   /* ended by one without a pattern; copied */
 } tare_plan_options;
 
 /* What a plan takes from one pool, in bytes. The seven lines add up to `total`. */
 typedef struct tare_ledger {
     uint32_t struct_size;
     const char *pool;
-    uint64_t budget;     /* the pool's budget, less what loaded programs held at planning */
-    uint64_t min_budget; /* the smallest budget under which this graph would be loaded */
+    uint64_t budget; /* the pool's budget, less what loaded programs held at planning */
+    /* The smallest budget under which this graph would be loaded. For a device's pool it is 0 if
+     * the host can take over, and otherwise a budget that is enough. */
+    uint64_t min_budget;
     uint64_t total;
     uint64_t weights;
     uint64_t state;
@@ -281,7 +327,23 @@ typedef struct tare_plan_info {
     uint32_t step_count; /* of the schedule that needs the largest arena */
     uint64_t arena_bytes;
     uint64_t arena_lower_bound_bytes; /* the most that is live at once */
+    /* Predicted for the first stage with its first symbol at its least, and at its most. Attention
+     * is taken to see half of its slots. */
+    double small_run_seconds;
+    double large_run_seconds;
+    uint64_t small_run_copied_bytes; /* between devices */
+    uint64_t large_run_copied_bytes;
 } tare_plan_info;
+
+/* A weight or state in the memory of one device. One that several read is listed for each. */
+typedef struct tare_resident {
+    uint32_t struct_size;
+    uint32_t is_state;
+    const char *name;   /* empty if it has none */
+    const char *memory; /* "host", or a device with buffers of its own */
+    uint64_t bytes;
+    uint32_t is_streamed; /* it is copied to another device in some runs */
+} tare_resident;
 
 /* A tensor or a workspace in the arena, live from `first_step` to `last_step` inclusive. */
 typedef struct tare_block {
@@ -294,8 +356,9 @@ typedef struct tare_block {
     uint32_t last_step;
 } tare_block;
 
-/* Makes the fastest plan that fits the budgets. If none fits it still succeeds, with the smallest
- * plan, which can be read but not loaded. */
+/* Makes the fastest plan that fits the budgets, for a workload of 512 rows in large runs and 128 in
+ * small ones. If none fits it still succeeds, with the smallest plan, which can be read but not
+ * loaded. */
 TARE_API tare_status tare_plan_create(tare_graph *graph, const tare_plan_options *options,
                                       tare_plan **plan, tare_error *error);
 TARE_API void tare_plan_retain(tare_plan *plan);
@@ -304,7 +367,10 @@ TARE_API const tare_plan_info *tare_plan_describe(const tare_plan *plan);
 /* Pools and devices are numbered as in the runtime. */
 TARE_API const tare_ledger *tare_plan_ledger(const tare_plan *plan, uint32_t pool);
 TARE_API uint32_t tare_plan_node_count(const tare_plan *plan, uint32_t device);
-/* The blocks of the schedule that needs the largest arena. */
+/* Why a device has no node, in words; empty if it has some. */
+TARE_API const char *tare_plan_idle_reason(const tare_plan *plan, uint32_t device);
+TARE_API const tare_resident *tare_plan_resident(const tare_plan *plan, uint32_t index);
+/* The blocks of the largest arena. */
 TARE_API const tare_block *tare_plan_block(const tare_plan *plan, uint32_t index);
 
 /* ---- Programs: a plan with its weights, shared by sessions ---- */
@@ -359,6 +425,24 @@ TARE_API const tare_view *tare_session_view(const tare_session *session, tare_te
  * range is TARE_ERROR_BOUNDS and changes nothing. */
 TARE_API tare_status tare_session_run(tare_session *session, uint32_t stage, const int64_t *sizes,
                                       uint32_t size_count, tare_error *error);
+
+/* A group of nodes, or a copy between devices, that has just run. */
+typedef struct tare_step {
+    uint32_t struct_size;
+    uint32_t node_count; /* 0 for a copy */
+    const char *name;
+    const char *device; /* for a copy, where it goes */
+    uint64_t copied_bytes;
+    double start_seconds; /* on the monotonic clock */
+    double seconds;
+    double predicted_seconds; /* for the sizes of this run */
+} tare_step;
+
+typedef void (*tare_trace_function)(void *context, const tare_step *step);
+
+/* Reports each step of later runs, on the thread that runs them. Needs TARE_PLAN_TRACED. */
+TARE_API tare_status tare_session_trace(tare_session *session, tare_trace_function function,
+                                        void *context, tare_error *error);
 
 /* Ends the run in progress, or else the next one, with TARE_ERROR_CANCELLED. Rows of state that
  * the run would have written are then undefined. Safe from any thread and from a signal handler. */

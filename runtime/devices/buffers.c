@@ -61,18 +61,15 @@ static void clear_part(void *context, uint32_t task, uint32_t worker) {
 
 tare_status buffer_commit(tare_runtime *runtime, struct memory_kind kind, const tare_buffer *buffer,
                           tare_error *error) {
-    if (buffer->bytes && !buffer->data)
-        return buffer_copy(kind.device, (tare_copy){.to = buffer, .bytes = buffer->bytes}, error);
+    if (buffer->bytes && !buffer->data) {
+        tare_copy fill = {.struct_size = sizeof fill, .to = buffer, .bytes = buffer->bytes};
+        tare_fence done = 0;
+        tare_status status = kind.device->plugin->copy(kind.device->own, &fill, &done, error);
+        return status ? status : device_wait(kind.device, done, error);
+    }
     struct clearing clearing = {
         buffer, kind_is_host(kind) && allocator_gives_zeros(&runtime->allocator, buffer->bytes)};
     workers_run(runtime->workers, clear_part, &clearing,
                 (uint32_t)divide_up(buffer->bytes, HUGE_PAGE_BYTES));
     return TARE_OK;
-}
-
-tare_status buffer_copy(const struct device *device, tare_copy copy, tare_error *error) {
-    copy.struct_size = sizeof copy;
-    tare_fence done = 0;
-    tare_status status = device->plugin->copy(device->own, &copy, &done, error);
-    return status ? status : device_wait(device, done, error);
 }

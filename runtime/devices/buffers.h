@@ -4,13 +4,9 @@
 
 #include "runtime/runtime.h"
 
-struct memory_kind {
-    const struct device *device;
-    uint32_t type;
-};
-
 static inline const tare_buffer_type *kind_type(struct memory_kind kind) {
-    return kind.device->own->buffer_types[kind.type];
+    static const tare_buffer_type plain = {.flags = TARE_BUFFER_HOST, .alignment = 1};
+    return kind.device ? kind.device->own->buffer_types[kind.type] : &plain;
 }
 
 static inline bool kind_is_host(struct memory_kind kind) {
@@ -22,7 +18,7 @@ static inline bool kind_is_reachable(struct memory_kind kind) {
 }
 
 static inline uint32_t kind_pool(struct memory_kind kind) {
-    return kind_type(kind)->in_device_pool ? kind.device->pool : HOST_POOL;
+    return kind.device && kind_type(kind)->in_device_pool ? kind.device->pool : HOST_POOL;
 }
 
 /* With no bytes, or on failure, the buffer is left empty; destroying that does nothing. */
@@ -33,8 +29,5 @@ void buffer_destroy(tare_runtime *runtime, struct memory_kind kind, tare_buffer 
 /* Fills a new buffer with zeros, which also makes the system commit its pages. */
 tare_status buffer_commit(tare_runtime *runtime, struct memory_kind kind, const tare_buffer *buffer,
                           tare_error *error);
-
-/* Returns when the copy is done. */
-tare_status buffer_copy(const struct device *device, tare_copy copy, tare_error *error);
 
 #endif

@@ -15,21 +15,25 @@ static FILE *open_below(const char *folder, const char *file) {
     return length < (int)sizeof path ? fopen(path, "re") : NULL;
 }
 
-uint64_t kernel_number(const char *folder, const char *file, const char *key, int index,
-                       uint64_t absent) {
+bool kernel_line(const char *folder, const char *file, const char *key, char *line,
+                 int line_bytes) {
     FILE *stream = open_below(folder, file);
     if (!stream)
-        return absent;
-    char line[256];
-    size_t key_length = strlen(key);
+        return false;
     bool found = false;
-    while (!found && fgets(line, sizeof line, stream))
-        found = strncmp(line, key, key_length) == 0;
+    while (!found && fgets(line, line_bytes, stream))
+        found = strncmp(line, key, strlen(key)) == 0;
     fclose(stream);
-    if (!found)
+    return found;
+}
+
+uint64_t kernel_number(const char *folder, const char *file, const char *key, int index,
+                       uint64_t absent) {
+    char line[256];
+    if (!kernel_line(folder, file, key, line, sizeof line))
         return absent;
     char *rest;
-    char *word = strtok_r(line + key_length, " \t", &rest);
+    char *word = strtok_r(line + strlen(key), " \t", &rest);
     for (; word && index > 0; index--)
         word = strtok_r(NULL, " \t", &rest);
     return word && isdigit((unsigned char)*word) ? strtoull(word, NULL, 10) : absent;

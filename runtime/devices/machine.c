@@ -6,12 +6,25 @@
 #include <sched.h>
 #include <stdio.h>
 #include <sys/resource.h>
+#include <time.h>
 #include <unistd.h>
 
 #define UNLIMITED UINT64_MAX
 
 uint64_t machine_page_bytes(void) {
     return (uint64_t)sysconf(_SC_PAGESIZE);
+}
+
+void machine_processor(const char *root, char *text, int text_bytes) {
+    if (!kernel_line(root, "proc/cpuinfo", "model name", text, text_bytes) &&
+        !kernel_line(root, "proc/cpuinfo", "CPU part", text, text_bytes))
+        *text = '\0';
+}
+
+double machine_seconds(void) {
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (double)now.tv_sec + (double)now.tv_nsec * 1e-9;
 }
 
 static void lower(struct available_memory *available, uint64_t limit, uint64_t used,

@@ -18,6 +18,12 @@ void machine_available_memory(const char *root, uint64_t unused_address_bytes,
 /* Physical cores in the affinity mask, within the CPU quota of every enclosing cgroup. */
 uint32_t machine_core_count(const char *root);
 
+/* Text that tells one model of processor from another; it may be empty. */
+void machine_processor(const char *root, char *text, int text_bytes);
+
 uint64_t machine_page_bytes(void);
+
+/* On the monotonic clock. */
+double machine_seconds(void);
 
 #endif

@@ -10,6 +10,7 @@
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/stat.h>
 
 #define FILE_PREFIX "libtare-"
 #define FILE_SUFFIX ".so"
@@ -34,10 +35,12 @@ static void close_plugin(const struct plugin *plugin) {
 static void record(struct search *search, struct plugin plugin, const char *name, const char *path,
                    const tare_error *outcome) {
     struct plugins *plugins = search->plugins;
-    tare_plugin_info info = {
-        sizeof info, outcome->status, region_string(search->region, name),
-        region_string(search->region, path),
-        region_string(search->region, outcome->status ? outcome->message : "")};
+    const char *reason = outcome->status ? outcome->message
+                         : plugin.table  ? plugin.table->notes
+                                         : NULL;
+    tare_plugin_info info = {sizeof info, outcome->status, region_string(search->region, name),
+                             region_string(search->region, path),
+                             region_string(search->region, reason ? reason : "")};
     bool has_room = outcome->status != TARE_ERROR_MEMORY && info.name && info.path && info.reason &&
                     memory_reserve(search->host->allocator, &plugins->items, plugins->count + 1,
                                    sizeof *plugins->items);
@@ -53,13 +56,13 @@ static void record(struct search *search, struct plugin plugin, const char *name
 }
 
 static bool is_sound_device(const tare_plugin *table, const tare_device *device) {
-    if (!device || device->struct_size < END_OF(tare_device, overhead_bytes) || !device->name ||
+    if (!device || device->struct_size < END_OF(tare_device, identity) || !device->name ||
         !device->description || !device->buffer_types)
         return false;
     bool is_reachable = false;
     for (uint32_t i = 0; i < device->buffer_type_count; i++) {
         const tare_buffer_type *type = device->buffer_types[i];
-        if (!type || type->struct_size < END_OF(tare_buffer_type, max_bytes) ||
+        if (!type || type->struct_size < END_OF(tare_buffer_type, slack_bytes) ||
             __builtin_popcount(type->alignment) != 1 || type->alignment > 4096)
             return false;
         if (!(type->flags & TARE_BUFFER_HOST) &&
@@ -90,7 +93,7 @@ static tare_status enter(struct search *search, tare_plugin_entry entry, struct 
     if (status)
         return fail(error, status, "%s", refusal.message);
     /* Nothing past the version can be trusted until that is known, not even `close`. */
-    if (!table || table->struct_size < END_OF(tare_plugin, copy))
+    if (!table || table->struct_size < END_OF(tare_plugin, notes))
         return fail(error, TARE_ERROR_UNSUPPORTED, "its table is missing or too short");
     if (table->version < host->min_version || table->version > host->max_version)
         return fail(error, TARE_ERROR_UNSUPPORTED,
@@ -98,7 +101,7 @@ static tare_status enter(struct search *search, tare_plugin_entry entry, struct 
                     host->min_version, host->max_version);
     plugin->table = table;
     if (!table->name || !table->devices || !table->offer || !table->prepare || !table->discard ||
-        !table->launch)
+        !table->launch || (table->price && !(table->compile && table->unload)))
         return fail(error, TARE_ERROR_UNSUPPORTED, "its table lacks a required entry");
     for (uint32_t i = 0; i < table->device_count; i++)
         if (!is_sound_device(table, table->devices[i]))
@@ -116,6 +119,9 @@ static tare_status load(struct search *search, const char *name, const char *pat
     plugin->library = dlopen(path, RTLD_NOW | RTLD_LOCAL);
     if (!plugin->library)
         return fail(error, TARE_ERROR_FILE, "%s", dlerror());
+    struct stat file;
+    if (stat(path, &file) == 0)
+        plugin->build = (uint64_t)file.st_mtime << 32 ^ (uint64_t)file.st_size;
     tare_plugin_entry entry = (tare_plugin_entry)dlsym(plugin->library, "tare_plugin_open");
     if (!entry)
         return fail(error, TARE_ERROR_FORMAT, "it does not export tare_plugin_open");

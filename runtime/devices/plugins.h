@@ -11,6 +11,7 @@ struct plugin {
     tare_plugin_info info;
     const tare_plugin *table; /* null unless it is in use */
     void *library;
+    uint64_t build; /* changes when its file does */
 };
 
 struct plugins {

@@ -29,8 +29,8 @@ static tare_status set_budget(struct pools *pools, const tare_budget *budget, ta
 }
 
 tare_status pools_create(struct pools *pools, struct devices *devices,
-                         const tare_runtime_options *options, uint32_t worker_count,
-                         struct region *region, tare_error *error) {
+                         const struct plugins *plugins, const tare_runtime_options *options,
+                         uint32_t worker_count, struct region *region, tare_error *error) {
     struct available_memory available;
     machine_available_memory("", (uint64_t)worker_count * WORKER_STACK_BYTES + HUGE_PAGE_BYTES,
                              &available);
@@ -42,6 +42,10 @@ tare_status pools_create(struct pools *pools, struct devices *devices,
         .info = {sizeof(tare_pool_info), "host", available.bytes, source},
         .common_bytes = saturating_add(options->process_bytes,
                                        RUNTIME_BYTES + worker_count * WORKER_RESIDENT_BYTES)};
+    for (uint32_t i = 0; i < plugins->count; i++)
+        if (plugins->items[i].table)
+            pools->items[HOST_POOL].common_bytes = saturating_add(
+                pools->items[HOST_POOL].common_bytes, plugins->items[i].table->resident_bytes);
     for (uint32_t i = 0; i < devices->count; i++) {
         struct device *device = &devices->items[i];
         if (!device->own->pool_bytes)

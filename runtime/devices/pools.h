@@ -24,8 +24,8 @@ struct pools {
 
 /* Also tells each device which pool is its own. */
 tare_status pools_create(struct pools *pools, struct devices *devices,
-                         const tare_runtime_options *options, uint32_t worker_count,
-                         struct region *region, tare_error *error);
+                         const struct plugins *plugins, const tare_runtime_options *options,
+                         uint32_t worker_count, struct region *region, tare_error *error);
 
 /* The largest total that a plan may have now. */
 uint64_t pool_room(const struct pool *pool);

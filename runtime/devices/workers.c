@@ -1,5 +1,6 @@
 #include "runtime/devices/workers.h"
 
+#include "runtime/devices/machine.h"
 #include "support/error.h"
 #include "support/memory.h"
 
@@ -8,13 +9,12 @@
 #include <signal.h>
 #include <stdatomic.h>
 #include <string.h>
-#include <time.h>
 
 enum {
     LINE_BYTES = 128,
     SPINS_PER_YIELD = 64,
     /* Long enough to bridge the sampling between two tokens. */
-    PATIENCE_NANOSECONDS = 1000000
+    PATIENCE_MICROSECONDS = 1000
 };
 
 struct worker {
@@ -71,20 +71,14 @@ static bool spin(uint32_t turn) {
     return false;
 }
 
-static int64_t nanoseconds(void) {
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return now.tv_sec * INT64_C(1000000000) + now.tv_nsec;
-}
-
 static bool is_needed(struct workers *workers) {
     return has_task(workers->claims) || workers->is_stopping;
 }
 
 static void await_job(struct workers *workers) {
-    int64_t deadline = nanoseconds() + PATIENCE_NANOSECONDS;
+    double deadline = machine_seconds() + PATIENCE_MICROSECONDS * 1e-6;
     for (uint32_t turn = 1; !is_needed(workers); turn++) {
-        if (!spin(turn) || nanoseconds() < deadline)
+        if (!spin(turn) || machine_seconds() < deadline)
             continue;
         pthread_mutex_lock(&workers->lock);
         if (!is_needed(workers))

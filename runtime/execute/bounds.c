@@ -30,20 +30,25 @@ tare_status check_sizes(const tare_plan *plan, uint32_t stage, const int64_t *si
                 stage, graph->stage);
 }
 
-static tare_status check_node(const tare_graph *graph, const tare_node *node,
-                              const tare_buffer *ports, const int64_t *sizes, tare_error *error) {
+static tare_status check_node(const tare_plan *plan, const tare_node *node,
+                              const tare_buffer *buffers, const int64_t *sizes, tare_error *error) {
     const struct operation *operation = operation_describe(node->op);
-    const tare_operand *index = operation->index ? node->inputs[operation->index] : NULL;
-    if (!index || graph->tensors[index->storage].role != ROLE_INPUT)
+    const tare_operand *index =
+        operation && operation->index ? node->inputs[operation->index] : NULL;
+    if (!index || storage_root(plan, index->storage)->role != ROLE_INPUT)
         return TARE_OK;
+    /* The node may read a copy, which has not been made yet. */
+    const tare_graph *graph = plan->graph;
+    const struct tensor *tensor = &graph->tensors[operand_tensor(index)];
+    const struct place *port = &plan->places[plan_storage(plan, plan->port_space, tensor->root)];
+    const char *data = (const char *)buffers[port->buffer].data + port->offset + tensor->offset;
     tare_tensor table = operand_tensor(node->inputs[operation->indexed]);
     int64_t most = dim_value(sizes, graph->tensors[table].shape.dims[0]);
     most -= !operation->index_may_be_end;
-    int64_t count = dim_value(sizes, graph->tensors[operand_tensor(index)].shape.dims[0]);
+    int64_t count = dim_value(sizes, tensor->shape.dims[0]);
     int64_t width = index->rank == 2 ? index->shape[1] : 1;
     for (int64_t row = 0; row < count; row++) {
-        const int32_t *values =
-            (const int32_t *)((const char *)ports->data + index->offset + row * index->strides[0]);
+        const int32_t *values = (const int32_t *)(data + row * index->strides[0]);
         for (int64_t i = 0; i < width; i++)
             if (values[i] < 0 || values[i] > most)
                 return fail(error, TARE_ERROR_BOUNDS,
@@ -55,9 +60,9 @@ static tare_status check_node(const tare_graph *graph, const tare_node *node,
 }
 
 tare_status check_indices(const tare_plan *plan, const struct schedule *schedule,
-                          const tare_buffer *ports, const int64_t *sizes, tare_error *error) {
+                          const tare_buffer *buffers, const int64_t *sizes, tare_error *error) {
     tare_status status = TARE_OK;
     for (uint32_t n = 0; !status && n < schedule->node_count; n++)
-        status = check_node(plan->graph, schedule->nodes[n], ports, sizes, error);
+        status = check_node(plan, schedule->nodes[n], buffers, sizes, error);
     return status;
 }

@@ -10,6 +10,6 @@ tare_status check_sizes(const tare_plan *plan, uint32_t stage, const int64_t *si
 
 /* Checks the values of the inputs that serve as rows or spans. */
 tare_status check_indices(const tare_plan *plan, const struct schedule *schedule,
-                          const tare_buffer *ports, const int64_t *sizes, tare_error *error);
+                          const tare_buffer *buffers, const int64_t *sizes, tare_error *error);
 
 #endif

@@ -5,31 +5,31 @@
 
 #include <sys/mman.h>
 
-static tare_status open_extents(tare_program *program, tare_error *error) {
-    for (uint32_t i = 0; i < program->plan->extent_count; i++) {
-        const struct extent *extent = &program->plan->extents[i];
-        void *data = (void *)extent->data;
-        tare_status status =
-            data ? TARE_OK
-                 : source_map(extent->source, extent->offset, extent->bytes, &data, error);
-        if (status)
-            return status;
-        program->buffers[BUFFER_EXTENTS + i] = (tare_buffer){.data = data, .bytes = extent->bytes};
-    }
-    return TARE_OK;
+static tare_status open_buffer(const tare_plan *plan, const struct buffer *planned,
+                               tare_buffer *buffer, tare_error *error) {
+    if (planned->purpose == PURPOSE_WEIGHTS)
+        return buffer_create(plan->runtime, planned->kind, planned->bytes, "weights", buffer,
+                             error);
+    if (planned->purpose != PURPOSE_EXTENT)
+        return TARE_OK;
+    *buffer = (tare_buffer){.data = (void *)planned->data, .bytes = planned->bytes};
+    return buffer->data ? TARE_OK
+                        : source_map(planned->source, planned->source_offset, planned->bytes,
+                                     &buffer->data, error);
 }
 
 static tare_status load(tare_program *program, const tare_load_options *options,
                         tare_error *error) {
-    const tare_plan *plan = program->plan;
-    tare_runtime *runtime = plan->runtime;
-    tare_status status = pools_reserve(&runtime->pools, plan->ledgers, error);
-    program->is_reserved = !status;
-    if (status || (status = workers_start(runtime->workers, error)) ||
-        (status = open_extents(program, error)))
+    tare_status status = program_settle(program, options->flags, error);
+    if (status)
         return status;
-    status = buffer_create(runtime, plan->tensor_memory, plan->buffer_bytes[BUFFER_WEIGHTS],
-                           "weights", &program->buffers[BUFFER_WEIGHTS], error);
+    const tare_plan *plan = program->plan;
+    program->buffers =
+        memory_allocate(&plan->runtime->allocator, plan->buffer_count, sizeof *program->buffers);
+    if (!program->buffers)
+        return fail_memory(error, "loading a program");
+    for (uint32_t b = 0; !status && b < plan->buffer_count; b++)
+        status = open_buffer(plan, &plan->buffers[b], &program->buffers[b], error);
     return status ? status : program_fill(program, options, error);
 }
 
@@ -40,9 +40,9 @@ tare_status tare_program_load(tare_plan *plan, const tare_load_options *given,
     tare_status status = options_read(&options, sizeof options, given, "tare_load_options", error);
     if (status || (status = runtime_check_process(plan->runtime, error)))
         return status;
-    tare_program *loaded =
-        memory_allocate(&plan->runtime->allocator,
-                        sizeof *loaded + plan_buffer_count(plan) * sizeof(tare_buffer), 1);
+    if (options.flags & ~TARE_LOAD_KEEP_PLAN)
+        return fail(error, TARE_ERROR_UNSUPPORTED, "unknown load flags %#x", options.flags);
+    tare_program *loaded = memory_allocate(&plan->runtime->allocator, 1, sizeof *loaded);
     if (!loaded)
         return fail_memory(error, "loading a program");
     tare_plan_retain(plan);
@@ -64,14 +64,20 @@ void tare_program_release(tare_program *program) {
     if (!program || !references_drop(&program->references))
         return;
     tare_plan *plan = program->plan;
-    for (uint32_t i = 0; i < plan->extent_count; i++) {
-        const tare_buffer *buffer = &program->buffers[BUFFER_EXTENTS + i];
-        if (buffer->data && !plan->extents[i].data)
+    for (uint32_t b = 0; program->buffers && b < plan->buffer_count; b++) {
+        const struct buffer *planned = &plan->buffers[b];
+        tare_buffer *buffer = &program->buffers[b];
+        if (planned->purpose != PURPOSE_EXTENT)
+            buffer_destroy(plan->runtime, planned->kind, buffer);
+        else if (buffer->data && !planned->data)
             munmap(buffer->data, buffer->bytes);
     }
-    buffer_destroy(plan->runtime, plan->tensor_memory, &program->buffers[BUFFER_WEIGHTS]);
-    if (program->is_reserved)
-        pools_return(&plan->runtime->pools, plan->ledgers);
+    program_unsettle(program);
+    memory_free(program->buffers);
     memory_free(program);
     tare_plan_release(plan);
+}
+
+tare_plan *tare_program_plan(const tare_program *program) {
+    return program ? program->plan : NULL;
 }

@@ -15,23 +15,27 @@ struct tare_session {
     tare_view *views;          /* by port */
     struct commands *commands; /* of each segment of each schedule */
     uint32_t command_count;
+    tare_trace_function trace;
+    void *trace_context;
     tare_buffer buffers[];
 };
 
 static tare_status create_buffers(tare_session *session, tare_error *error) {
-    static const char *const purposes[] = {[BUFFER_ARENA] = "activations",
-                                           [BUFFER_PORTS] = "inputs and outputs",
-                                           [BUFFER_STATE] = "state"};
+    static const char *const purposes[] = {[PURPOSE_ARENA] = "activations",
+                                           [PURPOSE_STAGING] = "staging",
+                                           [PURPOSE_PORTS] = "inputs and outputs",
+                                           [PURPOSE_STATE] = "state"};
     const tare_plan *plan = session->plan;
-    memcpy(session->buffers, session->program->buffers,
-           plan_buffer_count(plan) * sizeof(tare_buffer));
+    memcpy(session->buffers, session->program->buffers, plan->buffer_count * sizeof(tare_buffer));
     tare_status status = TARE_OK;
-    for (uint32_t b = 0; !status && b < BUFFER_WEIGHTS; b++) {
-        struct memory_kind kind = plan_buffer_kind(plan, b);
-        status = buffer_create(plan->runtime, kind, plan->buffer_bytes[b], purposes[b],
-                               &session->buffers[b], error);
+    for (uint32_t b = 0; !status && b < plan->buffer_count; b++) {
+        const struct buffer *planned = &plan->buffers[b];
+        if (planned->purpose >= PURPOSE_WEIGHTS)
+            continue;
+        status = buffer_create(plan->runtime, planned->kind, planned->bytes,
+                               purposes[planned->purpose], &session->buffers[b], error);
         if (!status)
-            status = buffer_commit(plan->runtime, kind, &session->buffers[b], error);
+            status = buffer_commit(plan->runtime, planned->kind, &session->buffers[b], error);
     }
     return status;
 }
@@ -42,15 +46,16 @@ static bool is_port(const tare_graph *graph, tare_tensor x) {
 }
 
 static void describe_ports(tare_session *session) {
-    const tare_graph *graph = session->plan->graph;
+    const tare_plan *plan = session->plan;
+    const tare_graph *graph = plan->graph;
     for (tare_tensor x = 1; x < graph->tensor_count; x++) {
         if (!is_port(graph, x))
             continue;
         const struct tensor *tensor = &graph->tensors[x];
+        const struct place *place = &plan->places[plan_storage(plan, plan->port_space, x)];
         tare_view *view = &session->views[tensor->port];
         *view = (tare_view){sizeof *view, tensor->type, tensor->shape.rank,
-                            .data = (char *)session->buffers[BUFFER_PORTS].data +
-                                    session->plan->places[x].offset};
+                            .data = (char *)session->buffers[place->buffer].data + place->offset};
         for (uint32_t axis = 0; axis < view->rank; axis++) {
             view->shape[axis] = dim_max(graph, tensor->shape.dims[axis]);
             view->strides[axis] = tensor->strides[axis];
@@ -58,26 +63,38 @@ static void describe_ports(tare_session *session) {
     }
 }
 
+static tare_status prepare_schedule(tare_session *session, const struct schedule *schedule,
+                                    tare_error *error) {
+    bool is_traced = session->plan->options.flags & TARE_PLAN_TRACED;
+    tare_status status = TARE_OK;
+    for (uint32_t s = 0; s < schedule->segment_count; s++) {
+        const struct segment *segment = &schedule->segments[s];
+        uint32_t count = is_traced ? 1 : segment->group_count;
+        for (uint32_t g = 0; !status && g < segment->group_count; g += count) {
+            struct commands *commands = &session->commands[session->command_count++];
+            *commands = commands_for(schedule, segment, g, count, session->buffers);
+            status = commands_prepare(commands, session->program, error);
+        }
+    }
+    return status;
+}
+
 static tare_status set_up(tare_session *session, tare_error *error) {
     const tare_plan *plan = session->plan;
     const tare_allocator *allocator = &plan->runtime->allocator;
-    uint32_t segment_count = 0;
-    for (uint32_t i = 0; i < plan->schedule_count; i++)
-        segment_count += plan->schedules[i].segment_count;
+    uint32_t count = 0;
+    for (const struct schedule *schedule = plan->schedules; schedule < plan->folding; schedule++)
+        count += plan->options.flags & TARE_PLAN_TRACED ? schedule->group_count
+                                                        : schedule->segment_count;
     session->views = memory_allocate(allocator, plan->graph->port_count, sizeof(tare_view));
-    session->commands = memory_allocate(allocator, segment_count, sizeof(struct commands));
+    session->commands = memory_allocate(allocator, count, sizeof(struct commands));
     if (!session->views || !session->commands)
         return fail_memory(error, "opening a session");
     tare_status status = create_buffers(session, error);
-    if (status)
-        return status;
-    describe_ports(session);
-    for (uint32_t i = 0; i < plan->schedule_count; i++) {
-        const struct schedule *schedule = &plan->schedules[i];
-        for (uint32_t s = 0; !status && s < schedule->segment_count; s++)
-            status = commands_prepare(&session->commands[session->command_count++], schedule,
-                                      &schedule->segments[s], session->buffers, error);
-    }
+    if (!status)
+        describe_ports(session);
+    for (uint32_t i = 0; !status && i < plan->schedule_count; i++)
+        status = prepare_schedule(session, &plan->schedules[i], error);
     return status;
 }
 
@@ -96,9 +113,8 @@ tare_status tare_session_open(tare_program *program, tare_session **session, tar
     tare_status status = runtime_check_process(plan->runtime, error);
     if (status || (status = take_seat(program, error)))
         return status;
-    tare_session *opened =
-        memory_allocate(&plan->runtime->allocator,
-                        sizeof *opened + plan_buffer_count(plan) * sizeof(tare_buffer), 1);
+    tare_session *opened = memory_allocate(
+        &plan->runtime->allocator, sizeof *opened + plan->buffer_count * sizeof(tare_buffer), 1);
     if (!opened) {
         program->session_count--;
         return fail_memory(error, "opening a session");
@@ -127,8 +143,9 @@ void tare_session_release(tare_session *session) {
     if (!runtime_is_inherited(plan->runtime))
         while (session->command_count)
             commands_discard(&session->commands[--session->command_count]);
-    for (uint32_t b = 0; b < BUFFER_WEIGHTS; b++)
-        buffer_destroy(plan->runtime, plan_buffer_kind(plan, b), &session->buffers[b]);
+    for (uint32_t b = 0; b < plan->buffer_count; b++)
+        if (plan->buffers[b].purpose < PURPOSE_WEIGHTS)
+            buffer_destroy(plan->runtime, plan->buffers[b].kind, &session->buffers[b]);
     memory_free(session->commands);
     memory_free(session->views);
     memory_free(session);
@@ -142,14 +159,38 @@ const tare_view *tare_session_view(const tare_session *session, tare_tensor tens
     return &session->views[session->plan->graph->tensors[tensor].port];
 }
 
+tare_status tare_session_trace(tare_session *session, tare_trace_function function, void *context,
+                               tare_error *error) {
+    if (!session)
+        return fail(error, TARE_ERROR_ARGUMENT, "tare_session_trace: session is null");
+    if (!(session->plan->options.flags & TARE_PLAN_TRACED))
+        return fail(error, TARE_ERROR_STATE, "tracing needs a plan made with TARE_PLAN_TRACED");
+    session->trace = function;
+    session->trace_context = context;
+    return TARE_OK;
+}
+
 static tare_status run_schedule(tare_session *session, const struct schedule *schedule,
                                 tare_launch launch, tare_error *error) {
-    if (__atomic_load_n(&session->cancelled, __ATOMIC_RELAXED))
-        return fail(error, TARE_ERROR_CANCELLED, "the run was cancelled");
+    const tare_plan *plan = session->plan;
+    const struct commands *end = session->commands + session->command_count;
     tare_status status = TARE_OK;
-    for (uint32_t i = 0; !status && i < session->command_count; i++)
-        if (session->commands[i].schedule == schedule)
-            status = commands_run(&session->commands[i], launch, error);
+    for (const struct commands *commands = session->commands; !status && commands < end;
+         commands++) {
+        if (commands->schedule != schedule)
+            continue;
+        if (__atomic_load_n(&session->cancelled, __ATOMIC_RELAXED))
+            return fail(error, TARE_ERROR_CANCELLED, "the run was cancelled");
+        if (session->trace) {
+            tare_step step;
+            if (!(status = commands_time(commands, plan, launch, &step, error)))
+                session->trace(session->trace_context, &step);
+        } else {
+            bool has_early = commands + 1 < end && commands[1].segment->is_early;
+            status = commands_run(commands, has_early ? commands + 1 : NULL, plan, launch, error);
+            commands += has_early;
+        }
+    }
     return status;
 }
 
@@ -165,7 +206,7 @@ tare_status tare_session_run(tare_session *session, uint32_t stage, const int64_
     if (status || (status = check_sizes(plan, stage, sizes, size_count, &index, error)))
         return status;
     const struct schedule *schedule = &plan->schedules[index];
-    status = check_indices(plan, schedule, &session->buffers[BUFFER_PORTS], sizes, error);
+    status = check_indices(plan, schedule, session->buffers, sizes, error);
     if (status)
         return status;
 

@@ -1,5 +1,4 @@
-/* Turns a schedule's groups into blocks with lifetimes, and those into offsets in the arena. */
-#include "runtime/graph/operators.h"
+/* Turns a schedule's groups into blocks with lifetimes, and those into offsets in arenas. */
 #include "runtime/plan/passes.h"
 #include "support/numbers.h"
 
@@ -8,37 +7,29 @@ struct arranger {
     struct schedule *schedule;
     uint32_t *block_of;
     uint32_t step;
+    uint32_t first_step; /* from which what this step writes is live */
 };
 
 static bool is_plain(const tare_plan *plan) {
     return plan->options.flags & TARE_PLAN_PLAIN;
 }
 
-/* Of a root, at the sizes of its schedule. */
-static uint64_t root_bytes(const tare_plan *plan, const tare_operand *root) {
-    uint64_t bytes = plan->places[root->storage].bytes;
-    const struct shape *shape = &plan->graph->tensors[root->storage].shape;
-    for (uint32_t axis = 0; axis < root->rank; axis++)
-        bytes = bytes / dim_max(plan->graph, shape->dims[axis]) * root->shape[axis];
-    return bytes;
+static bool is_in_arena(const tare_plan *plan, const tare_operand *operand) {
+    return !plan->places[operand->storage].is_lasting;
 }
 
-static uint32_t add_block(struct arranger *arranger, tare_tensor root, const char *name,
-                          uint64_t bytes) {
+static uint32_t add_block(struct arranger *arranger, uint32_t space, uint32_t storage,
+                          const char *name, uint64_t bytes) {
     arranger->schedule->blocks[arranger->schedule->block_count] =
         (struct block){{.struct_size = sizeof(tare_block),
-                        .is_workspace = !root,
+                        .is_workspace = !storage,
                         .name = name,
                         .bytes = round_up(bytes, arranger->plan->alignment),
-                        .first_step = arranger->step,
+                        .first_step = arranger->first_step,
                         .last_step = arranger->step},
-                       root};
+                       space,
+                       storage};
     return ++arranger->schedule->block_count;
-}
-
-static const char *node_name(const tare_plan *plan, const tare_node *node) {
-    const char *name = plan->graph->tensors[node->result->storage].name;
-    return name ? name : operation_describe(node->op)->name;
 }
 
 static bool has_same_elements(const tare_operand *a, const tare_operand *b) {
@@ -56,6 +47,7 @@ static uint32_t block_to_overwrite(const struct arranger *arranger, const tare_g
     if (!old || is_plain(arranger->plan) || old->last_use >= group->first + group->node_count ||
         old->last_use < group->first ||
         arranger->plan->graph->tensors[operand_tensor(old)].offset ||
+        old->buffer != nodes[group->node_count - 1]->result->buffer ||
         !has_same_elements(old, nodes[group->node_count - 1]->result))
         return 0;
     for (uint32_t n = 0; n < group->node_count; n++)
@@ -68,12 +60,12 @@ static uint32_t block_to_overwrite(const struct arranger *arranger, const tare_g
 }
 
 static void note_input(struct arranger *arranger, const tare_operand *input) {
-    const struct tensor *root = &arranger->plan->graph->tensors[input->storage];
+    const struct tensor *root = storage_root(arranger->plan, input->storage);
     uint32_t *block = &arranger->block_of[input->storage];
     /* While folding, a weight is read into the arena just before its first use. */
-    if (!*block && input->buffer == BUFFER_ARENA && root->role == ROLE_WEIGHT)
-        *block = add_block(arranger, input->storage, root->name,
-                           arranger->plan->places[input->storage].bytes);
+    if (!*block && is_in_arena(arranger->plan, input) && root->role == ROLE_WEIGHT)
+        *block = add_block(arranger, input->buffer, input->storage, root->name,
+                           tensor_bytes(arranger->plan->graph, root));
     if (*block)
         arranger->schedule->blocks[*block - 1].shown.last_step = arranger->step;
 }
@@ -87,36 +79,43 @@ static void note_group(struct arranger *arranger, const tare_group *group) {
             if (nodes[n]->inputs[i])
                 note_input(arranger, nodes[n]->inputs[i]);
         const tare_operand *result = nodes[n]->result;
-        if (result->buffer != BUFFER_ARENA || result->last_use < end)
+        if (!is_in_arena(plan, result) || result->last_use < end)
             continue;
         uint32_t block = n + 1 == end ? block_to_overwrite(arranger, group) : 0;
+        /* A block is named after the last tensor in it that has a name. */
+        if (block && storage_root(plan, result->storage)->name)
+            arranger->schedule->blocks[block - 1].shown.name = node_name(plan, nodes[n]);
         arranger->block_of[result->storage] =
             block ? block
-                  : add_block(arranger, result->storage, node_name(plan, nodes[n]),
-                              root_bytes(plan, result));
+                  : add_block(arranger, result->buffer, result->storage, node_name(plan, nodes[n]),
+                              operand_span(result, NULL));
     }
     if (group->workspace_bytes)
-        add_block(arranger, 0, node_name(plan, nodes[end - 1]), group->workspace_bytes);
+        add_block(arranger, group->workspace_buffer, 0, node_name(plan, nodes[end - 1]),
+                  group->workspace_bytes);
 }
 
-static tare_status pack_blocks(struct planner *planner, struct schedule *schedule) {
-    const tare_allocator *allocator = planner->scratch.allocator;
-    struct pack_item *items = memory_allocate(allocator, schedule->block_count, sizeof *items);
-    if (!items)
-        return planner_fail_memory(planner);
-    schedule->arena = (struct packing){0};
+static tare_status pack_arena(struct planner *planner, struct schedule *schedule, uint32_t space,
+                              struct pack_item *items) {
+    struct arena *arena = &schedule->arenas[space];
+    *arena = (struct arena){0};
+    uint32_t count = 0;
     for (uint32_t b = 0; b < schedule->block_count; b++) {
         const tare_block *block = &schedule->blocks[b].shown;
-        items[b] = (struct pack_item){block->first_step, block->last_step, block->bytes,
-                                      .offset = schedule->arena.bytes};
-        schedule->arena.lower_bound_bytes = schedule->arena.bytes += block->bytes;
+        if (schedule->blocks[b].space != space)
+            continue;
+        items[count++] = (struct pack_item){block->first_step, block->last_step, block->bytes,
+                                            .offset = arena->packing.bytes};
+        arena->packing.lower_bound_bytes = arena->packing.bytes += block->bytes;
+        if (block->is_workspace)
+            arena->workspace_bytes = max_u64(arena->workspace_bytes, block->bytes);
     }
     tare_status status = TARE_OK;
-    if (!is_plain(planner->plan))
-        status = pack(allocator, items, schedule->block_count, &schedule->arena, planner->error);
+    if (count && !is_plain(planner->plan))
+        status = pack(planner->scratch.allocator, items, count, &arena->packing, planner->error);
     for (uint32_t b = 0; b < schedule->block_count; b++)
-        schedule->blocks[b].shown.offset = items[b].offset;
-    memory_free(items);
+        if (schedule->blocks[b].space == space)
+            schedule->blocks[b].shown.offset = items++->offset;
     return status;
 }
 
@@ -127,32 +126,47 @@ static void bind(const struct planner *planner, struct schedule *schedule) {
             operand->shown.offset = schedule->blocks[block - 1].shown.offset +
                                     planner->graph->tensors[operand->tensor].offset;
     }
-    schedule->workspace_bytes = 0;
+    for (struct operand *operand = schedule->operands; operand; operand = operand->next)
+        planner->block_of[operand->shown.storage] = 0;
     for (uint32_t b = 0; b < schedule->block_count; b++) {
         const tare_block *block = &schedule->blocks[b].shown;
-        if (!block->is_workspace)
-            continue;
-        schedule->groups[block->first_step]->workspace_offset = block->offset;
-        schedule->workspace_bytes = max_u64(schedule->workspace_bytes, block->bytes);
+        if (block->is_workspace)
+            schedule->groups[block->first_step]->workspace_offset = block->offset;
     }
 }
 
+uint32_t most_blocks(const tare_plan *plan, const struct schedule *schedule) {
+    uint32_t most = schedule->node_count;
+    for (struct operand *operand = schedule->operands; operand; operand = operand->next)
+        most += is_in_arena(plan, &operand->shown);
+    return most;
+}
+
 tare_status arrange(struct planner *planner, struct schedule *schedule) {
+    tare_plan *plan = planner->plan;
+    uint32_t space_count = planner->devices->space_count;
     if (!schedule->blocks) {
-        uint64_t most = schedule->node_count;
-        for (struct operand *operand = schedule->operands; operand; operand = operand->next)
-            most += operand->shown.buffer == BUFFER_ARENA;
-        schedule->blocks = region_allocate(&planner->plan->region, most, sizeof(struct block));
-        if (!schedule->blocks)
+        schedule->blocks =
+            region_allocate(&plan->region, most_blocks(plan, schedule), sizeof(struct block));
+        schedule->arenas = region_allocate(&plan->region, space_count, sizeof(struct arena));
+        if (!schedule->blocks || !schedule->arenas)
             return planner_fail_memory(planner);
     }
-    struct arranger arranger = {planner->plan, schedule, planner->block_of, 0};
+    struct arranger arranger = {plan, schedule, .block_of = planner->block_of};
     schedule->block_count = 0;
-    for (; arranger.step < schedule->group_count; arranger.step++)
-        note_group(&arranger, schedule->groups[arranger.step]);
-    tare_status status = pack_blocks(planner, schedule);
+    for (const struct segment *segment = schedule->segments;
+         segment < schedule->segments + schedule->segment_count; segment++) {
+        for (; arranger.step < segment->first_group + segment->group_count; arranger.step++) {
+            arranger.first_step = segment->is_early ? segment[-1].first_group : arranger.step;
+            note_group(&arranger, schedule->groups[arranger.step]);
+        }
+    }
+    struct pack_item *items =
+        memory_allocate(planner->scratch.allocator, schedule->block_count, sizeof *items);
+    tare_status status = items ? TARE_OK : planner_fail_memory(planner);
+    for (uint32_t space = 0; !status && space < space_count; space++)
+        status = pack_arena(planner, schedule, space, items);
+    memory_free(items);
     bind(planner, schedule);
-    for (struct operand *operand = schedule->operands; operand; operand = operand->next)
-        planner->block_of[operand->shown.storage] = 0;
     return status;
 }

@@ -2,6 +2,8 @@
 #include "runtime/plan/passes.h"
 #include "support/numbers.h"
 
+enum { MAX_STAGING_BYTES = 8 << 20 };
+
 /* The nodes, of every schedule, that touch one state tensor. */
 struct uses {
     const tare_operand *operand;
@@ -41,46 +43,76 @@ static void note_uses(const tare_plan *plan, struct uses *const *uses_of) {
 }
 
 static struct uses **gather_uses(struct planner *planner) {
-    const tare_graph *graph = planner->graph;
+    const tare_plan *plan = planner->plan;
     struct region *scratch = &planner->scratch;
-    struct uses **uses_of = region_allocate(scratch, graph->tensor_count, sizeof(struct uses *));
+    uint32_t count = plan_storage_count(plan);
+    struct uses **uses_of = region_allocate(scratch, count, sizeof(struct uses *));
     if (!uses_of)
         return NULL;
-    for (tare_tensor x = 1; x < graph->tensor_count; x++)
-        if (graph->tensors[x].role == ROLE_STATE && planner->plan->places[x].is_kept &&
-            !(uses_of[x] = region_allocate(scratch, 1, sizeof(struct uses))))
+    for (uint32_t storage = 0; storage < count; storage++)
+        if (plan->places[storage].is_lasting && storage_root(plan, storage)->role == ROLE_STATE &&
+            !(uses_of[storage] = region_allocate(scratch, 1, sizeof(struct uses))))
             return NULL;
-    note_uses(planner->plan, uses_of);
-    for (tare_tensor x = 1; x < graph->tensor_count; x++) {
-        struct uses *uses = uses_of[x];
+    note_uses(plan, uses_of);
+    for (uint32_t storage = 0; storage < count; storage++) {
+        struct uses *uses = uses_of[storage];
         if (!uses)
             continue;
         if (!(uses->nodes = region_allocate(scratch, uses->count, sizeof(tare_node *))))
             return NULL;
         uses->count = 0;
     }
-    note_uses(planner->plan, uses_of);
+    note_uses(plan, uses_of);
     return uses_of;
 }
 
-static void lay_out(const struct uses *uses, struct place *place) {
-    if (uses->must_be_public || !uses->device->plugin->layout)
-        return;
+static tare_status place_state(struct planner *planner, uint32_t storage, const struct uses *uses) {
     tare_layout layout = {.struct_size = sizeof layout};
-    uses->device->plugin->layout(uses->device->own, uses->operand, uses->nodes, uses->count,
-                                 &layout);
-    if (layout.id && layout.bytes <= MAX_TENSOR_BYTES) {
-        place->layout = layout.id;
-        place->bytes = layout.bytes;
-    }
+    if (!uses->must_be_public && uses->device->plugin->layout)
+        uses->device->plugin->layout(uses->device->own, uses->operand, uses->nodes, uses->count,
+                                     &layout);
+    if (!layout.id || layout.bytes > MAX_TENSOR_BYTES)
+        layout = (tare_layout){
+            .bytes = tensor_bytes(planner->graph, storage_root(planner->plan, storage))};
+    planner->plan->places[storage].layout = layout.id;
+    return place_at_end(planner, PURPOSE_STATE, storage, layout.bytes);
 }
 
 static void bind(const tare_plan *plan, struct schedule *schedule) {
     for (struct operand *operand = schedule->operands; operand; operand = operand->next) {
         const struct place *place = &plan->places[operand->shown.storage];
         operand->shown.layout = place->layout;
-        operand->shown.buffer = place->buffer;
+        operand->shown.part_rows = place->part_rows;
+        operand->shown.buffer =
+            place->is_lasting ? place->buffer : storage_space(plan, operand->shown.storage);
         operand->shown.offset = place->offset + plan->graph->tensors[operand->tensor].offset;
+    }
+}
+
+/* Two halves, so that one is filled while the device empties the other. */
+static void need_staging(tare_plan *plan, uint32_t buffer, uint64_t bytes, bool is_at_load) {
+    if (kind_is_reachable(plan->buffers[buffer].kind))
+        return;
+    struct buffer *staging = &plan->buffers[plan_staging(plan, plan->buffers[buffer].space)];
+    uint64_t *size = is_at_load ? &staging->load_bytes : &staging->bytes;
+    uint64_t max_bytes = kind_type(staging->kind)->max_bytes;
+    max_bytes = min_u64(max_bytes ? max_bytes : UINT64_MAX, MAX_STAGING_BYTES);
+    *size = max_u64(*size, min_u64(2 * round_up(bytes, plan->alignment), max_bytes));
+}
+
+static void size_staging(tare_plan *plan) {
+    for (uint32_t b = 0; b < plan->buffer_count; b++)
+        if (plan->buffers[b].purpose == PURPOSE_WEIGHTS)
+            need_staging(plan, b, plan->buffers[b].bytes, true);
+    for (uint32_t i = 0; i < plan->schedule_count; i++) {
+        const struct schedule *schedule = &plan->schedules[i];
+        for (uint32_t n = 0; n < schedule->node_count; n++) {
+            const tare_node *node = schedule->nodes[n];
+            if (node->op != OP_TRANSFER)
+                continue;
+            need_staging(plan, node->inputs[0]->buffer, operand_span(node->result, NULL), false);
+            need_staging(plan, node->result->buffer, operand_span(node->result, NULL), false);
+        }
     }
 }
 
@@ -89,19 +121,20 @@ tare_status place_lasting(struct planner *planner) {
     struct uses **uses_of = gather_uses(planner);
     if (!uses_of)
         return planner_fail_memory(planner);
-    for (tare_tensor x = 1; x < plan->graph->tensor_count; x++) {
+    tare_status status = TARE_OK;
+    for (uint32_t storage = 0; !status && storage < plan_storage_count(plan); storage++)
+        if (uses_of[storage])
+            status = place_state(planner, storage, uses_of[storage]);
+    for (tare_tensor x = 1; !status && x < plan->graph->tensor_count; x++) {
         const struct tensor *tensor = &plan->graph->tensors[x];
-        struct place *place = &plan->places[x];
-        if (uses_of[x])
-            lay_out(uses_of[x], place);
-        else if (tensor->root != x || !role_is_port(tensor->role))
-            continue;
-        place->buffer = uses_of[x] ? BUFFER_STATE : BUFFER_PORTS;
-        place->offset = plan->buffer_bytes[place->buffer];
-        plan->buffer_bytes[place->buffer] += round_up(place->bytes, plan->alignment);
+        if (tensor->root == x && role_is_port(tensor->role))
+            status = place_at_end(planner, PURPOSE_PORTS, plan_storage(plan, plan->port_space, x),
+                                  tensor_bytes(plan->graph, tensor));
     }
-    bind(plan, &plan->folding);
-    for (uint32_t i = 0; i < plan->schedule_count; i++)
+    if (status)
+        return status;
+    for (uint32_t i = 0; i <= plan->schedule_count; i++)
         bind(plan, &plan->schedules[i]);
+    size_staging(plan);
     return TARE_OK;
 }

@@ -1,39 +1,49 @@
 /* A plan: where every byte lies and which device runs each node. The ledger that users read and the
- * offsets that sessions use are the same numbers. */
+ * offsets that sessions use are the same numbers.
+ *
+ * A root can lie in several spaces. Each such copy is a storage, numbered by plan_storage. */
 #ifndef TARE_PLAN_PLAN_H
 #define TARE_PLAN_PLAN_H
 
 #include "runtime/devices/buffers.h"
-#include "runtime/graph/graph.h"
 #include "runtime/plan/pack.h"
+#include "runtime/plan/study.h"
 
-/* Indices of a tare_work's buffers. The first three are a session's, the rest a program's. */
-enum {
-    BUFFER_ARENA,
-    BUFFER_PORTS, /* inputs and outputs, which are never aliased and which the host can reach */
-    BUFFER_STATE,
-    BUFFER_WEIGHTS, /* those that are read, uploaded or computed */
-    BUFFER_EXTENTS  /* the first of those that are used where they lie */
+/* The operator of a node that moves a root to another space. No plugin is shown one. */
+enum { OP_TRANSFER = 0 };
+
+enum purpose {
+    /* A session's; loading borrows the first two for a while. */
+    PURPOSE_ARENA,
+    PURPOSE_STAGING,
+    PURPOSE_PORTS, /* inputs and outputs, which are never aliased and which the host can reach */
+    PURPOSE_STATE,
+    /* A program's: weights that are read, uploaded or computed, and those used where they lie. */
+    PURPOSE_WEIGHTS,
+    PURPOSE_EXTENT
 };
 
-/* Where a root lies. In the arena that depends on the schedule, and only operands know. */
+/* Buffer s is the arena of space s, and buffer space_count + s its staging. */
+struct buffer {
+    enum purpose purpose;
+    uint32_t space;
+    struct memory_kind kind;
+    uint64_t bytes;
+    uint64_t load_bytes;
+    /* An extent is the application's memory, or else pages of a file to map. */
+    const char *data;
+    const tare_source *source;
+    uint64_t source_offset;
+};
+
+/* Where a storage lies. In an arena that depends on the schedule, and only operands know. */
 struct place {
     uint32_t buffer;
     uint32_t layout;
     uint64_t offset;
-    uint64_t bytes;
-    bool is_needed;   /* by a node that counts, at load or later */
-    bool is_kept;     /* by a node of a stage */
-    bool is_streamed; /* and not only as a table to look rows up in */
-    bool is_twin;     /* another weight has the same bytes, and loads them */
-};
-
-/* Weights that need no copy: the application's memory, or else pages of a file to map. */
-struct extent {
-    const char *data;
-    const tare_source *source;
-    uint64_t offset;
-    uint64_t bytes;
+    uint32_t part_rows;
+    bool is_lasting; /* outside the arenas */
+    bool is_twin;    /* another weight has the same bytes, and loads them */
 };
 
 struct operand {
@@ -42,35 +52,48 @@ struct operand {
     struct operand *next;
 };
 
-/* Consecutive nodes on one device, which are prepared and launched together. */
+struct planned_node {
+    tare_node shown;           /* first, likewise */
+    const struct node *origin; /* null for a transfer */
+};
+
+/* Consecutive nodes that a device prepares and launches together; or, with no device, a transfer.
+ */
 struct segment {
     const struct device *device;
+    bool is_early; /* a transfer of weights that runs beside the segment before it */
     uint32_t first_node;
     uint32_t end_node;
     uint32_t first_group;
     uint32_t group_count;
 };
 
-/* A stage for one class of sizes. Its steps are its groups. */
+struct block {
+    tare_block shown;
+    uint32_t space;
+    uint32_t storage; /* the first in it; 0 for a workspace */
+};
+
+struct arena {
+    struct packing packing;
+    uint64_t workspace_bytes; /* the largest */
+};
+
+/* An outline, made runnable. Its steps are its groups. */
 struct schedule {
     uint32_t stage;
-    int32_t symbol; /* it serves runs in which this is at most `bound`; TARE_FIXED serves any */
+    int32_t symbol;
     int64_t bound;
     const tare_node **nodes;
     uint32_t node_count;
-    struct operand *operands; /* a list; those outside the arena may serve later schedules too */
+    struct operand *operands; /* a list; weights and state may serve later schedules too */
     struct segment *segments;
     uint32_t segment_count;
     tare_group **groups;
     uint32_t group_count;
-
-    struct block {
-        tare_block shown;
-        tare_tensor root; /* the first tensor in it; 0 for a workspace */
-    } * blocks;           /* by first step */
+    struct block *blocks;
     uint32_t block_count;
-    struct packing arena;
-    uint64_t workspace_bytes; /* the largest */
+    struct arena *arenas; /* by space */
     uint64_t command_bytes;
 };
 
@@ -80,32 +103,66 @@ struct tare_plan {
     tare_graph *graph;
     tare_plan_options options;
     struct region region;
+    placement *choices;
+    struct usage *usages;
 
-    struct memory_kind tensor_memory;
-    struct memory_kind reachable_memory; /* for ports and staging */
     uint64_t alignment;
-    struct place *places; /* by tensor */
-    struct extent *extents;
-    uint32_t extent_count;
-    uint64_t buffer_bytes[BUFFER_EXTENTS];
-    uint64_t staging_bytes; /* 0 if the host can reach the tensors */
+    uint32_t port_space;  /* the host and the device of this space use the ports directly */
+    struct place *places; /* by storage */
+    struct buffer *buffers;
+    uint32_t buffer_count;
+    const struct buffer *oversized; /* one that is larger than its device allows, or null */
 
-    struct schedule folding;    /* the nodes that run at load, one to a group */
-    struct schedule *schedules; /* by stage, and within one by rising bound */
-    uint32_t schedule_count;
-    const struct schedule *largest;
+    struct schedule *schedules; /* one for each outline, and then one for folding */
+    uint32_t schedule_count;    /* without that */
+    struct schedule *folding;
+    tare_pipeline_set *pipelines; /* by usable device */
 
     tare_plan_info info;
-    tare_ledger *ledgers;  /* by pool */
-    uint32_t *node_counts; /* by device */
+    tare_ledger *ledgers;      /* by pool */
+    const tare_block **blocks; /* of the largest arena */
+    uint32_t block_count;
+    tare_resident *residents;
+    uint32_t resident_count;
+    uint32_t *node_counts;     /* by device */
+    const char **idle_reasons; /* by device */
 };
 
-static inline struct memory_kind plan_buffer_kind(const tare_plan *plan, uint32_t buffer) {
-    return buffer == BUFFER_PORTS ? plan->reachable_memory : plan->tensor_memory;
+static inline uint32_t plan_storage(const tare_plan *plan, uint32_t space, tare_tensor root) {
+    return space * plan->graph->tensor_count + root;
+}
+
+static inline uint32_t storage_space(const tare_plan *plan, uint32_t storage) {
+    return storage / plan->graph->tensor_count;
+}
+
+static inline const struct tensor *storage_root(const tare_plan *plan, uint32_t storage) {
+    return &plan->graph->tensors[storage % plan->graph->tensor_count];
+}
+
+static inline uint32_t plan_storage_count(const tare_plan *plan) {
+    return plan_storage(plan, plan->runtime->devices.space_count, 0);
+}
+
+static inline uint32_t plan_staging(const tare_plan *plan, uint32_t space) {
+    return plan->runtime->devices.space_count + space;
 }
 
 static inline tare_tensor operand_tensor(const tare_operand *operand) {
     return ((const struct operand *)operand)->tensor;
 }
+
+/* From an operand's first byte to its last, at its largest sizes or, if given, those of a run. */
+uint64_t operand_span(const tare_operand *operand, const int64_t *sizes);
+
+/* Its result's name, or else its operator's. */
+const char *node_name(const tare_plan *plan, const tare_node *node);
+
+/* Plans the same graph again, charging pipelines as measured; with its placement kept, or anew. */
+tare_status plan_again(const tare_plan *plan, const struct charge *charges, bool keeps_placement,
+                       tare_plan **result, tare_error *error);
+
+/* Fails with the reason if the plan has a buffer that cannot be made. */
+tare_status plan_check_buffers(const tare_plan *plan, tare_error *error);
 
 #endif

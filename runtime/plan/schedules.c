@@ -1,45 +1,79 @@
-/* Turns the graph's live nodes into the nodes and operands that plugins see. */
+/* Turns outlines and a placement into the nodes and operands that plugins see. */
 #include "runtime/graph/operators.h"
 #include "runtime/plan/passes.h"
 #include "support/numbers.h"
 
-/* One token, a few, and many. */
-static const int64_t class_bounds[] = {1, 16, MAX_DIM};
+/* The last schedule that wrote a storage, and the last that made an operand of a tensor in it. */
+struct marks {
+    const struct schedule *written_in;
+    const struct schedule *operand_in;
+    struct operand *operand;
+    uint32_t last_use;
+};
 
 struct maker {
     struct planner *planner;
+    tare_plan *plan;
     struct schedule *schedule;
-    uint32_t *indices; /* the schedule's nodes in the graph */
-    struct operand **operand_of;
-    const struct schedule **made_for; /* by tensor, as is last_use */
-    uint32_t *last_use;
+    struct marks *marks; /* by storage, as if views were roots too */
+    uint8_t *origins;    /* by root: the space that others copy it from */
+    const tare_node **nodes;
+    struct segment *segments;
+    bool is_out_of_memory;
 };
 
 static bool is_folding(const struct maker *maker) {
-    return maker->schedule == &maker->planner->plan->folding;
+    return maker->schedule == maker->plan->folding;
 }
 
-/* Whether a root's bytes outlast the schedule. */
-static bool is_lasting(const struct maker *maker, tare_tensor root) {
-    enum role role = maker->planner->graph->tensors[root].role;
-    return role_is_constant(role) ? maker->planner->plan->places[root].is_kept
-                                  : role != ROLE_RESULT;
+static uint32_t space_of_choice(const struct planner *planner, uint32_t choice) {
+    return planner->devices->usable[planner->plan->choices[choice]]->space;
 }
 
-static void describe(const struct maker *maker, tare_tensor x, tare_operand *operand) {
+/* Ports go to the first device with buffers of its own that touches one, and so spare it a copy. */
+static void mark_lasting(struct planner *planner) {
+    tare_plan *plan = planner->plan;
+    const struct study *study = planner->study;
+    const tare_graph *graph = planner->graph;
+    for (const struct outline *outline = study->outlines;
+         outline < study->outlines + study->outline_count; outline++) {
+        for (uint32_t n = 0; n < outline->node_count; n++) {
+            const struct node *node = &graph->nodes[outline->nodes[n]];
+            uint32_t space = space_of_choice(planner, outline->first_choice + n);
+            for (uint32_t i = 0; i <= MAX_INPUTS; i++) {
+                tare_tensor x = i < MAX_INPUTS ? node->inputs[i] : node->result;
+                tare_tensor root = graph->tensors[x].root;
+                enum role role = graph->tensors[root].role;
+                if (!x || role == ROLE_RESULT)
+                    continue;
+                uint32_t home = placement_streams(study, plan->choices, root) ? HOST_SPACE : space;
+                if (!role_is_port(role))
+                    plan->places[plan_storage(plan, home, root)].is_lasting = true;
+                else if (plan->port_space == HOST_SPACE)
+                    plan->port_space = space;
+            }
+        }
+    }
+    for (tare_tensor x = 1; x < graph->tensor_count; x++)
+        if (graph->tensors[x].root == x && role_is_port(graph->tensors[x].role))
+            plan->places[plan_storage(plan, plan->port_space, x)].is_lasting = true;
+}
+
+static void describe(const struct maker *maker, tare_tensor x, uint32_t storage,
+                     tare_operand *operand) {
     const tare_graph *graph = maker->planner->graph;
     const struct tensor *tensor = &graph->tensors[x];
     enum role role = graph_root(graph, x)->role;
-    *operand = (tare_operand){
-        .struct_size = sizeof *operand,
-        .type = tensor->type,
-        .flags = (role_is_constant(role) && !is_folding(maker) ? TARE_OPERAND_WEIGHT : 0) |
-                 (role == ROLE_STATE ? TARE_OPERAND_STATE : 0) |
-                 (tensor->root != x ? TARE_OPERAND_VIEW : 0),
-        .rank = tensor->shape.rank,
-        .symbols = {TARE_FIXED, TARE_FIXED, TARE_FIXED, TARE_FIXED},
-        .storage = tensor->root,
-        .last_use = is_lasting(maker, tensor->root) ? TARE_FOREVER : maker->last_use[tensor->root]};
+    bool is_weight =
+        role_is_constant(role) && maker->plan->places[storage].is_lasting && !is_folding(maker);
+    *operand = (tare_operand){.struct_size = sizeof *operand,
+                              .type = tensor->type,
+                              .flags = (is_weight ? TARE_OPERAND_WEIGHT : 0) |
+                                       (role == ROLE_STATE ? TARE_OPERAND_STATE : 0) |
+                                       (tensor->root != x ? TARE_OPERAND_VIEW : 0),
+                              .rank = tensor->shape.rank,
+                              .symbols = {TARE_FIXED, TARE_FIXED, TARE_FIXED, TARE_FIXED},
+                              .storage = storage};
     for (uint32_t axis = 0; axis < operand->rank; axis++) {
         tare_dim dim = tensor->shape.dims[axis];
         operand->shape[axis] = dim_max(graph, dim);
@@ -53,132 +87,182 @@ static void describe(const struct maker *maker, tare_tensor x, tare_operand *ope
 }
 
 /* Null for lack of memory. Weights and state look the same in every stage and class. */
-static const tare_operand *operand_for(struct maker *maker, tare_tensor x) {
-    struct operand *operand = maker->operand_of[x];
-    if (operand && (maker->made_for[x] == maker->schedule ||
+static const tare_operand *operand_for(struct maker *maker, tare_tensor x, uint32_t space) {
+    struct marks *marks = &maker->marks[plan_storage(maker->plan, space, x)];
+    struct operand *operand = marks->operand;
+    if (operand && (marks->operand_in == maker->schedule ||
                     operand->shown.flags & (TARE_OPERAND_WEIGHT | TARE_OPERAND_STATE)))
         return &operand->shown;
-    operand = region_allocate(&maker->planner->plan->region, 1, sizeof *operand);
+    operand = region_allocate(&maker->plan->region, 1, sizeof *operand);
+    maker->is_out_of_memory |= !operand;
     if (!operand)
         return NULL;
-    describe(maker, x, &operand->shown);
+    describe(maker, x, plan_storage(maker->plan, space, maker->planner->graph->tensors[x].root),
+             &operand->shown);
     operand->tensor = x;
     operand->next = maker->schedule->operands;
-    maker->schedule->operands = maker->operand_of[x] = operand;
-    maker->made_for[x] = maker->schedule;
+    maker->schedule->operands = marks->operand = operand;
+    marks->operand_in = maker->schedule;
     return &operand->shown;
 }
 
-static const tare_node *make_node(struct maker *maker, const struct node *node) {
-    struct region *region = &maker->planner->plan->region;
-    uint32_t input_count = operation_describe(node->op)->input_count;
-    tare_node *made = region_allocate(region, 1, sizeof *made);
-    const tare_operand **inputs = region_allocate(region, input_count, sizeof(tare_operand *));
-    if (!made || !inputs)
-        return NULL;
+static void append(struct maker *maker, const struct device *device, const struct node *origin,
+                   tare_node node) {
+    struct schedule *schedule = maker->schedule;
+    struct region *region = &maker->plan->region;
+    uint32_t index = schedule->node_count;
+    struct planned_node *made = region_allocate(region, 1, sizeof *made);
+    const tare_operand **inputs = region_allocate(region, node.input_count, sizeof(tare_operand *));
+    maker->is_out_of_memory |=
+        !made || !inputs ||
+        !memory_reserve(region->allocator, &maker->nodes, index + 1, sizeof(tare_node *)) ||
+        !memory_reserve(region->allocator, &maker->segments, index + 1, sizeof *maker->segments);
+    if (maker->is_out_of_memory)
+        return;
+    for (uint32_t i = 0; i < node.input_count; i++)
+        if ((inputs[i] = node.inputs[i]))
+            maker->marks[inputs[i]->storage].last_use = index;
+    node.struct_size = sizeof node;
+    node.inputs = inputs;
+    *made = (struct planned_node){node, origin};
+    maker->nodes[schedule->node_count++] = &made->shown;
+    maker->marks[node.result->storage].written_in = schedule;
+
+    const struct device *previous =
+        index ? maker->segments[schedule->segment_count - 1].device : NULL;
+    if (!device || device != previous)
+        maker->segments[schedule->segment_count++] = (struct segment){
+            .device = device,
+            .is_early = !device && previous && !is_folding(maker) &&
+                        role_is_constant(storage_root(maker->plan, node.result->storage)->role) &&
+                        previous->space == storage_space(maker->plan, node.result->storage),
+            .first_node = index};
+    maker->segments[schedule->segment_count - 1].end_node = index + 1;
+}
+
+static void transfer(struct maker *maker, tare_tensor root, uint32_t from, uint32_t to) {
+    const tare_operand *source = operand_for(maker, root, from);
+    append(maker, NULL, NULL,
+           (tare_node){.op = OP_TRANSFER,
+                       .input_count = 1,
+                       .inputs = &source,
+                       .result = operand_for(maker, root, to)});
+}
+
+/* The space of the storage through which a device in `space` sees a tensor. */
+static uint32_t seen_in(const struct maker *maker, tare_tensor x, uint32_t space) {
+    bool is_port = role_is_port(graph_root(maker->planner->graph, x)->role);
+    return is_port && space == HOST_SPACE ? maker->plan->port_space : space;
+}
+
+static void bring(struct maker *maker, tare_tensor x, uint32_t space) {
+    tare_tensor root = maker->planner->graph->tensors[x].root;
+    enum role role = maker->planner->graph->tensors[root].role;
+    uint32_t storage = plan_storage(maker->plan, seen_in(maker, x, space), root);
+    if (maker->plan->places[storage].is_lasting || is_folding(maker) ||
+        maker->marks[storage].written_in == maker->schedule)
+        return;
+    transfer(maker, root,
+             role_is_port(role)    ? maker->plan->port_space
+             : role == ROLE_RESULT ? maker->origins[root]
+                                   : HOST_SPACE,
+             space);
+}
+
+static void add_node(struct maker *maker, const struct node *node, const struct device *device) {
+    const tare_graph *graph = maker->planner->graph;
+    uint32_t input_count = operation_describe(node->op)->input_count, space = device->space;
+    const tare_operand *inputs[MAX_INPUTS] = {0};
+    /* Weights come first, since only a transfer right after a segment can run beside it. */
     for (uint32_t i = 0; i < input_count; i++)
-        if (node->inputs[i] && !(inputs[i] = operand_for(maker, node->inputs[i])))
-            return NULL;
-    *made = (tare_node){.struct_size = sizeof *made,
-                        .op = node->op,
-                        .input_count = input_count,
-                        .inputs = inputs,
-                        .result = operand_for(maker, node->result),
-                        .real = node->real,
-                        .integer = node->integer};
-    return made->result ? made : NULL;
-}
-
-static bool fill(struct maker *maker, struct schedule *schedule) {
-    const tare_graph *graph = maker->planner->graph;
-    maker->schedule = schedule;
-    schedule->nodes =
-        region_allocate(&maker->planner->plan->region, schedule->node_count, sizeof(tare_node *));
-    if (!schedule->nodes)
-        return false;
-    for (uint32_t n = 0; n < schedule->node_count; n++)
-        for (uint32_t i = 0; i < MAX_INPUTS; i++)
-            maker->last_use[graph->tensors[graph->nodes[maker->indices[n]].inputs[i]].root] = n;
-    for (uint32_t n = 0; n < schedule->node_count; n++)
-        if (!(schedule->nodes[n] = make_node(maker, &graph->nodes[maker->indices[n]])))
-            return false;
-    return true;
-}
-
-static uint32_t select_nodes(struct maker *maker, uint32_t first, uint32_t end, bool is_folded) {
-    const tare_graph *graph = maker->planner->graph;
-    uint32_t count = 0;
-    for (uint32_t n = first; n < end; n++)
-        if (maker->planner->is_live[n] &&
-            (graph_root(graph, graph->nodes[n].result)->role == ROLE_FOLDED) == is_folded)
-            maker->indices[count++] = n;
-    return count;
-}
-
-/* The first symbol of the stage's results. Strides are the same in all classes, so results are
- * dense in a smaller one only if no axis of theirs lies outside that symbol's. */
-static int32_t class_symbol(const struct maker *maker, uint32_t node_count) {
-    const tare_graph *graph = maker->planner->graph;
-    uint32_t first = MAX_SYMBOLS;
-    bool is_inner[MAX_SYMBOLS] = {false};
-    for (uint32_t n = 0; n < node_count; n++) {
-        const struct shape *shape = &graph->tensors[graph->nodes[maker->indices[n]].result].shape;
-        bool has_outer = false;
-        for (uint32_t axis = 0; axis < shape->rank; axis++) {
-            if (dim_is_symbol(shape->dims[axis])) {
-                first = (uint32_t)min_u64(first, dim_symbol(shape->dims[axis]));
-                is_inner[dim_symbol(shape->dims[axis])] |= has_outer;
-            }
-            has_outer |= shape->dims[axis] != 1;
-        }
-    }
-    return first == MAX_SYMBOLS || is_inner[first] ? TARE_FIXED : (int32_t)first;
-}
-
-static bool make_stage(struct maker *maker, uint32_t stage, uint32_t node_count) {
-    tare_plan *plan = maker->planner->plan;
-    int32_t symbol = class_symbol(maker, node_count);
-    struct symbol range = symbol == TARE_FIXED ? (struct symbol){0} : plan->graph->symbols[symbol];
-    for (size_t i = 0; i < COUNT_OF(class_bounds); i++) {
-        if (class_bounds[i] < range.min)
+        if (node->inputs[i] && role_is_constant(graph_root(graph, node->inputs[i])->role))
+            bring(maker, node->inputs[i], space);
+    for (uint32_t i = 0; i < input_count; i++) {
+        if (!node->inputs[i])
             continue;
-        struct schedule *schedule = &plan->schedules[plan->schedule_count++];
-        *schedule = (struct schedule){.stage = stage,
-                                      .symbol = symbol,
-                                      .bound = min_i64(class_bounds[i], range.max),
-                                      .node_count = node_count};
-        if (!fill(maker, schedule))
-            return false;
-        if (schedule->bound == range.max)
-            break;
+        bring(maker, node->inputs[i], space);
+        inputs[i] = operand_for(maker, node->inputs[i], seen_in(maker, node->inputs[i], space));
     }
-    return true;
+    tare_tensor result = node->result;
+    space = seen_in(maker, result, space);
+    append(maker, device, node,
+           (tare_node){.op = node->op,
+                       .input_count = input_count,
+                       .inputs = inputs,
+                       .result = operand_for(maker, result, space),
+                       .real = node->real,
+                       .integer = node->integer});
+    maker->origins[result] = (uint8_t)space;
+    /* An output goes on to the ports, and a folded weight to the devices that keep it. */
+    for (uint32_t other = 0;
+         node->op != TARE_OP_WRITE && other < maker->planner->devices->space_count; other++)
+        if (other != space &&
+            maker->plan->places[plan_storage(maker->plan, other, result)].is_lasting)
+            transfer(maker, result, space, other);
+}
+
+static bool finish(struct maker *maker) {
+    struct schedule *schedule = maker->schedule;
+    struct region *region = &maker->plan->region;
+    for (struct operand *operand = schedule->operands; operand; operand = operand->next) {
+        uint32_t storage = operand->shown.storage;
+        operand->shown.last_use =
+            maker->plan->places[storage].is_lasting ? TARE_FOREVER : maker->marks[storage].last_use;
+    }
+    schedule->nodes = (const tare_node **)region_copy(region, maker->nodes,
+                                                      schedule->node_count * sizeof(tare_node *));
+    schedule->segments = (struct segment *)region_copy(
+        region, maker->segments, schedule->segment_count * sizeof *maker->segments);
+    return schedule->nodes && schedule->segments && !maker->is_out_of_memory;
+}
+
+static bool make(struct maker *maker, struct schedule *schedule, const struct outline *outline,
+                 const struct device *only) {
+    const struct planner *planner = maker->planner;
+    maker->schedule = schedule;
+    *schedule = (struct schedule){
+        .stage = outline->stage, .symbol = outline->symbol, .bound = outline->bound};
+    for (uint32_t n = 0; n < outline->node_count && !maker->is_out_of_memory; n++)
+        add_node(maker, &planner->graph->nodes[outline->nodes[n]],
+                 only ? only
+                      : planner->devices->usable[maker->plan->choices[outline->first_choice + n]]);
+    return finish(maker);
+}
+
+/* The CPU, or else the last device that shares its memory. */
+static const struct device *folding_device(const struct devices *devices) {
+    const struct device *found = NULL;
+    for (uint32_t i = 0; i < devices->usable_count; i++)
+        if (devices->usable[i]->space == HOST_SPACE &&
+            !(found && found->info.kind == TARE_DEVICE_CPU))
+            found = devices->usable[i];
+    return found;
 }
 
 tare_status make_schedules(struct planner *planner) {
     tare_plan *plan = planner->plan;
-    const tare_graph *graph = planner->graph;
-    struct region *scratch = &planner->scratch;
+    const struct study *study = planner->study;
+    const struct device *folder = folding_device(planner->devices);
+    if (!folder && study->folding.node_count)
+        return fail(planner->error, TARE_ERROR_DEVICE,
+                    "operators on weights alone run at load, on the CPU, which is not in use");
     struct maker maker = {
         .planner = planner,
-        .indices = region_allocate(scratch, graph->node_count, sizeof(uint32_t)),
-        .operand_of = region_allocate(scratch, graph->tensor_count, sizeof(struct operand *)),
-        .made_for = region_allocate(scratch, graph->tensor_count, sizeof(struct schedule *)),
-        .last_use = region_allocate(scratch, graph->tensor_count, sizeof(uint32_t))};
-    plan->schedules = region_allocate(&plan->region, (graph->stage + 1) * COUNT_OF(class_bounds),
-                                      sizeof *plan->schedules);
-    if (!maker.indices || !maker.operand_of || !maker.made_for || !maker.last_use ||
-        !plan->schedules)
+        .plan = plan,
+        .marks = region_allocate(&planner->scratch, plan_storage_count(plan), sizeof(struct marks)),
+        .origins = region_allocate(&planner->scratch, planner->graph->tensor_count, 1)};
+    plan->schedules =
+        region_allocate(&plan->region, study->outline_count + 1, sizeof *plan->schedules);
+    if (!maker.marks || !maker.origins || !plan->schedules)
         return planner_fail_memory(planner);
+    plan->schedule_count = study->outline_count;
+    plan->folding = &plan->schedules[plan->schedule_count];
 
-    plan->folding.symbol = TARE_FIXED;
-    plan->folding.node_count = select_nodes(&maker, 0, graph->node_count, true);
-    bool has_memory = fill(&maker, &plan->folding);
-    for (uint32_t stage = 0, end = 0; has_memory && stage <= graph->stage; stage++) {
-        uint32_t first = end;
-        while (end < graph->node_count && graph->nodes[end].stage == stage)
-            end++;
-        has_memory = make_stage(&maker, stage, select_nodes(&maker, first, end, false));
-    }
+    mark_lasting(planner);
+    bool has_memory = make(&maker, plan->folding, &study->folding, folder);
+    for (uint32_t i = 0; has_memory && i < study->outline_count; i++)
+        has_memory = make(&maker, &plan->schedules[i], &study->outlines[i], NULL);
+    memory_free(maker.nodes);
+    memory_free(maker.segments);
     return has_memory ? TARE_OK : planner_fail_memory(planner);
 }

@@ -3,22 +3,27 @@
  */
 #include "runtime/graph/build.h"
 #include "runtime/plan/passes.h"
+#include "support/numbers.h"
 
 #include <string.h>
 
 enum condition { UNWRITTEN, INSIDE_GROUP, INTACT, OVERWRITTEN };
-enum { WORKSPACE = 0 }; /* as an owner; no tensor has this id */
+enum { WORKSPACE = 0 }; /* as an owner; no storage has this number */
+
+/* Arenas are told apart by the top bits of an address. */
+enum { SPACE_SHIFT = 58 };
 
 struct claim {
     uint64_t first;
     uint64_t end;
-    tare_tensor owner;
+    uint32_t owner;
 };
 
 struct replay {
     const tare_plan *plan;
+    const struct schedule *schedule;
     tare_error *error;
-    uint8_t *conditions;  /* by root */
+    uint8_t *conditions;  /* by storage */
     struct claim *claims; /* disjoint and in order */
     uint32_t claim_count;
 };
@@ -28,14 +33,13 @@ static tare_status reject(const struct replay *replay, tare_tensor x, const char
                 x ? tensor_text(replay->plan->graph, x).text : "a workspace", fault);
 }
 
-static uint64_t end_of(const tare_operand *operand) {
-    const tare_type_info *type = tare_type_describe(operand->type);
-    uint64_t end = operand->offset + type->block_bytes;
-    for (uint32_t axis = 0; axis < operand->rank; axis++) {
-        int64_t count = operand->shape[axis] / (axis + 1 < operand->rank ? 1 : type->block_values);
-        end += (count - 1) * operand->strides[axis];
-    }
-    return end;
+static bool is_in_arena(const struct replay *replay, const tare_operand *operand) {
+    return replay->plan->buffers[operand->buffer].purpose == PURPOSE_ARENA;
+}
+
+static struct claim claim_of(uint32_t buffer, uint64_t offset, uint64_t bytes, uint32_t owner) {
+    uint64_t first = (uint64_t)buffer << SPACE_SHIFT | offset;
+    return (struct claim){first, first + bytes, owner};
 }
 
 static void write_range(struct replay *replay, struct claim claim) {
@@ -57,18 +61,27 @@ static void write_range(struct replay *replay, struct claim claim) {
     replay->conditions[claim.owner] = INTACT;
 }
 
+static uint64_t buffer_bytes(const struct replay *replay, uint32_t index) {
+    const struct buffer *buffer = &replay->plan->buffers[index];
+    return buffer->purpose == PURPOSE_ARENA && replay->schedule == replay->plan->folding
+               ? buffer->load_bytes
+               : buffer->bytes;
+}
+
 static tare_status check_bounds(const struct replay *replay, const tare_operand *operand,
-                                uint64_t arena_bytes) {
-    const tare_plan *plan = replay->plan;
-    uint64_t bytes = operand->buffer == BUFFER_ARENA ? arena_bytes
-                     : operand->buffer < BUFFER_EXTENTS
-                         ? plan->buffer_bytes[operand->buffer]
-                         : plan->extents[operand->buffer - BUFFER_EXTENTS].bytes;
-    if (!operand->layout && end_of(operand) > bytes)
+                                const struct device *device) {
+    const struct buffer *buffer = &replay->plan->buffers[operand->buffer];
+    uint64_t bytes =
+        operand->part_rows ? (uint64_t)operand->part_rows * operand->strides[0] : UINT64_MAX;
+    if (!operand->layout && operand->offset + min_u64(bytes, operand_span(operand, NULL)) >
+                                buffer_bytes(replay, operand->buffer))
         return reject(replay, operand_tensor(operand), "lies outside its buffer");
-    if (operand->buffer < BUFFER_EXTENTS && !(operand->flags & TARE_OPERAND_VIEW) &&
-        operand->offset % plan->alignment)
+    if (buffer->purpose != PURPOSE_EXTENT && !(operand->flags & TARE_OPERAND_VIEW) &&
+        operand->offset % replay->plan->alignment)
         return reject(replay, operand_tensor(operand), "is misaligned");
+    if (device && device->space != buffer->space &&
+        !(device->space == HOST_SPACE && kind_is_reachable(buffer->kind)))
+        return reject(replay, operand_tensor(operand), "is out of its device's reach");
     return TARE_OK;
 }
 
@@ -79,7 +92,7 @@ static tare_status check_operands(const struct replay *replay, const tare_node *
         for (uint32_t i = 0; i < nodes[n]->input_count + with_results; i++) {
             const tare_operand *operand =
                 i < nodes[n]->input_count ? nodes[n]->inputs[i] : nodes[n]->result;
-            if (!operand || operand->buffer != BUFFER_ARENA)
+            if (!operand || !is_in_arena(replay, operand))
                 continue;
             enum condition condition = replay->conditions[operand->storage];
             if ((condition == OVERWRITTEN && operand != spared) ||
@@ -90,43 +103,46 @@ static tare_status check_operands(const struct replay *replay, const tare_node *
     return TARE_OK;
 }
 
-static tare_status write_node(struct replay *replay, const tare_node *node, uint32_t group_end,
-                              uint64_t arena_bytes) {
+static void write_result(struct replay *replay, const tare_operand *result) {
+    write_range(replay, claim_of(result->buffer, result->offset, operand_span(result, NULL),
+                                 result->storage));
+}
+
+static tare_status write_node(struct replay *replay, const struct segment *segment,
+                              const tare_node *node, uint32_t group_end) {
+    const tare_graph *graph = replay->plan->graph;
     for (uint32_t i = 0; i <= node->input_count; i++) {
         const tare_operand *operand = i < node->input_count ? node->inputs[i] : node->result;
         if (!operand)
             continue;
         uint8_t *condition = &replay->conditions[operand->storage];
-        const struct tensor *root = &replay->plan->graph->tensors[operand->storage];
-        if (operand->buffer == BUFFER_ARENA && i == node->input_count) {
+        const struct tensor *root = storage_root(replay->plan, operand->storage);
+        if (is_in_arena(replay, operand) && i == node->input_count) {
             if (operand->last_use < group_end)
                 *condition = INSIDE_GROUP;
-            else
-                write_range(replay,
-                            (struct claim){operand->offset, end_of(operand), operand->storage});
-        } else if (operand->buffer == BUFFER_ARENA && root->role == ROLE_WEIGHT &&
-                   *condition == UNWRITTEN) {
-            uint64_t first =
-                operand->offset - replay->plan->graph->tensors[operand_tensor(operand)].offset;
-            write_range(replay,
-                        (struct claim){first, first + tensor_bytes(replay->plan->graph, root),
-                                       operand->storage});
+            else if (!segment->is_early)
+                write_result(replay, operand);
+        } else if (is_in_arena(replay, operand) && replay->schedule == replay->plan->folding &&
+                   root->role == ROLE_WEIGHT && *condition == UNWRITTEN) {
+            uint64_t first = operand->offset - graph->tensors[operand_tensor(operand)].offset;
+            write_range(replay, claim_of(operand->buffer, first, tensor_bytes(graph, root),
+                                         operand->storage));
         }
         tare_status status =
-            *condition == INSIDE_GROUP ? TARE_OK : check_bounds(replay, operand, arena_bytes);
+            *condition == INSIDE_GROUP ? TARE_OK : check_bounds(replay, operand, segment->device);
         if (status)
             return status;
     }
     return TARE_OK;
 }
 
-static tare_status replay_group(struct replay *replay, const struct schedule *schedule,
+static tare_status replay_group(struct replay *replay, const struct segment *segment,
                                 const tare_group *group) {
-    const tare_node *const *nodes = schedule->nodes + group->first;
+    const tare_node *const *nodes = replay->schedule->nodes + group->first;
     uint32_t count = group->node_count;
     tare_status status = check_operands(replay, nodes, count, NULL, false);
     for (uint32_t n = 0; !status && n < count; n++)
-        status = write_node(replay, nodes[n], group->first + count, schedule->arena.bytes);
+        status = write_node(replay, segment, nodes[n], group->first + count);
     if (status)
         return status;
 
@@ -135,11 +151,12 @@ static tare_status replay_group(struct replay *replay, const struct schedule *sc
     if (spared && (spared->buffer != last->buffer || spared->offset != last->offset))
         spared = NULL;
     if (group->workspace_bytes) {
-        struct claim claim = {group->workspace_offset,
-                              group->workspace_offset + group->workspace_bytes, WORKSPACE};
-        if (claim.end > schedule->arena.bytes || claim.first % replay->plan->alignment)
+        if (group->workspace_offset + group->workspace_bytes >
+                buffer_bytes(replay, group->workspace_buffer) ||
+            group->workspace_offset % replay->plan->alignment)
             return reject(replay, WORKSPACE, "is misaligned or outside the arena");
-        write_range(replay, claim);
+        write_range(replay, claim_of(group->workspace_buffer, group->workspace_offset,
+                                     group->workspace_bytes, WORKSPACE));
     }
     status = check_operands(replay, nodes, count, spared, true);
     for (uint32_t n = 0; n < count; n++)
@@ -150,17 +167,22 @@ static tare_status replay_group(struct replay *replay, const struct schedule *sc
 
 tare_status verify(const tare_plan *plan, const struct schedule *schedule, tare_error *error) {
     const tare_allocator *allocator = &plan->runtime->allocator;
-    uint32_t tensor_count = plan->graph->tensor_count;
     struct replay replay = {
         .plan = plan,
+        .schedule = schedule,
         .error = error,
-        .conditions = memory_allocate(allocator, tensor_count, 1),
-        .claims = memory_allocate(allocator, schedule->node_count * (MAX_INPUTS + UINT64_C(2)),
-                                  sizeof(struct claim))};
+        .conditions = memory_allocate(allocator, plan_storage_count(plan), 1),
+        .claims = memory_allocate(allocator, most_blocks(plan, schedule), sizeof(struct claim))};
     tare_status status =
         replay.conditions && replay.claims ? TARE_OK : fail_memory(error, "verifying the plan");
-    for (uint32_t g = 0; !status && g < schedule->group_count; g++)
-        status = replay_group(&replay, schedule, schedule->groups[g]);
+    for (uint32_t s = 0; !status && s < schedule->segment_count; s++) {
+        const struct segment *segment = &schedule->segments[s];
+        /* An early transfer may write at any time, so its bytes must survive the whole segment. */
+        if (s + 1 < schedule->segment_count && segment[1].is_early)
+            write_result(&replay, schedule->nodes[segment[1].first_node]->result);
+        for (uint32_t g = 0; !status && g < segment->group_count; g++)
+            status = replay_group(&replay, segment, schedule->groups[segment->first_group + g]);
+    }
     memory_free(replay.conditions);
     memory_free(replay.claims);
     return status;

@@ -6,120 +6,141 @@
 
 #include <stdlib.h>
 
-struct stored {
-    uint32_t source;
-    tare_tensor tensor;
+enum { NO_SOURCE = INT32_MAX, PART_ROW_MULTIPLE = 128 };
+
+struct weight {
+    uint32_t source; /* NO_SOURCE for a constant or a folded weight */
+    tare_tensor root;
     uint64_t offset;
     uint64_t bytes;
 };
 
-static int compare_stored(const void *left, const void *right) {
-    const struct stored *a = left, *b = right;
+/* Of two that begin at the same byte the longer is first, so that it can stand for both. */
+static int compare_weights(const void *left, const void *right) {
+    const struct weight *a = left, *b = right;
     if (a->source != b->source)
         return a->source < b->source ? -1 : 1;
     if (a->offset != b->offset)
         return a->offset < b->offset ? -1 : 1;
     if (a->bytes != b->bytes)
-        return a->bytes < b->bytes ? -1 : 1;
-    return a->tensor < b->tensor ? -1 : 1;
+        return a->bytes > b->bytes ? -1 : 1;
+    return a->root < b->root ? -1 : 1;
 }
 
-static void place_copy(tare_plan *plan, struct place *place) {
-    place->buffer = BUFFER_WEIGHTS;
-    place->offset = plan->buffer_bytes[BUFFER_WEIGHTS];
-    plan->buffer_bytes[BUFFER_WEIGHTS] += round_up(place->bytes, plan->alignment);
-}
-
-static void place_in_last_extent(tare_plan *plan, struct place *place, uint64_t source_offset) {
-    place->buffer = BUFFER_EXTENTS + plan->extent_count - 1;
-    place->offset = source_offset - plan->extents[plan->extent_count - 1].offset;
-}
-
-static bool can_stay(const tare_plan *plan, const struct stored *weight) {
+static bool can_stay(const tare_plan *plan, const struct weight *weight) {
+    const struct tensor *tensor = &plan->graph->tensors[weight->root];
+    if (weight->source == NO_SOURCE)
+        return tensor->constant;
     const tare_source *source = plan->graph->sources[weight->source];
-    uint32_t alignment = tare_type_describe(plan->graph->tensors[weight->tensor].type)->alignment;
-    return kind_is_host(plan->tensor_memory) &&
-           (source->data || !(plan->runtime->flags & TARE_RUNTIME_NO_MMAP)) &&
-           ((uintptr_t)source->data + weight->offset) % alignment == 0;
+    return (source->data || !(plan->runtime->flags & TARE_RUNTIME_NO_MMAP)) &&
+           ((uintptr_t)source->data + weight->offset) %
+                   tare_type_describe(tensor->type)->alignment ==
+               0;
 }
 
 /* Only pages that hold weights are mapped: the kernel reads ahead, but never beyond a mapping. */
-static void extend(struct planner *planner, const struct stored *weight, uint64_t page_bytes) {
+static tare_status leave_in_place(struct planner *planner, const struct weight *weight) {
     tare_plan *plan = planner->plan;
-    const tare_source *source = plan->graph->sources[weight->source];
-    uint64_t first = weight->offset - (source->data ? 0 : weight->offset % page_bytes);
-    struct extent *extent = plan->extent_count ? &plan->extents[plan->extent_count - 1] : NULL;
-    if (!extent || extent->source != source || first > extent->offset + extent->bytes) {
-        extent = &plan->extents[plan->extent_count++];
-        *extent = (struct extent){source->data ? source->data + first : NULL, source, first, 0};
-        planner->mapped_slack += source->data ? 0 : page_bytes;
+    const tare_source *source =
+        weight->source == NO_SOURCE ? NULL : plan->graph->sources[weight->source];
+    const char *data = source ? source->data : plan->graph->tensors[weight->root].constant;
+    uint64_t page_bytes = data ? 1 : machine_page_bytes();
+    uint64_t first = weight->offset - weight->offset % page_bytes;
+    struct buffer *extent = &plan->buffers[plan->buffer_count - 1];
+    if (!source || extent->source != source || first > extent->source_offset + extent->bytes) {
+        if (!(extent = add_buffer(planner, PURPOSE_EXTENT, HOST_SPACE)))
+            return planner_fail_memory(planner);
+        extent->data = data ? data + first : NULL;
+        extent->source = source;
+        extent->source_offset = first;
+        planner->mapped_slack += page_bytes;
     }
-    uint64_t old_end = extent->offset + extent->bytes, end = weight->offset + weight->bytes;
+    uint64_t old_end = extent->source_offset + extent->bytes, end = weight->offset + weight->bytes;
     if (end > old_end) {
         uint64_t gap = weight->offset > old_end ? weight->offset - old_end : 0;
         planner->mapped_slack += gap;
         planner->direct_bytes += end - old_end - gap;
-        extent->bytes = end - extent->offset;
+        extent->bytes = end - extent->source_offset;
     }
-    place_in_last_extent(plan, &plan->places[weight->tensor], weight->offset);
+    planner->constant_bytes += source ? 0 : weight->bytes;
+    plan->places[weight->root].buffer = plan->buffer_count - 1;
+    plan->places[weight->root].offset = weight->offset - extent->source_offset;
+    return TARE_OK;
 }
 
-static void place_stored(struct planner *planner, struct stored *weights, uint32_t count) {
+/* A matrix that no buffer can hold gets several, each with whole rows. */
+static tare_status place_copy(struct planner *planner, const struct weight *weight,
+                              uint32_t space) {
     tare_plan *plan = planner->plan;
-    qsort(weights, count, sizeof *weights, compare_stored);
-    uint64_t page_bytes = machine_page_bytes();
-    const struct stored *copied = NULL;
-    for (const struct stored *weight = weights; weight < weights + count; weight++) {
-        struct place *place = &plan->places[weight->tensor];
-        if (can_stay(plan, weight)) {
-            extend(planner, weight, page_bytes);
-        } else if (copied && copied->source == weight->source && copied->offset == weight->offset &&
-                   copied->bytes == weight->bytes) {
-            place->buffer = BUFFER_WEIGHTS;
-            place->offset = plan->places[copied->tensor].offset;
-            place->is_twin = true;
+    uint32_t storage = plan_storage(plan, space, weight->root);
+    uint64_t max_bytes = kind_type(planner->devices->spaces[space].tensors)->max_bytes;
+    max_bytes -= max_bytes % plan->alignment;
+    uint64_t row_bytes = plan->graph->tensors[weight->root].strides[0],
+             rows = max_bytes / row_bytes;
+    if (weight->bytes <= max_bytes || !rows || plan->usages[weight->root].is_unsplittable)
+        return place_at_end(planner, PURPOSE_WEIGHTS, storage, weight->bytes);
+    rows -= rows > PART_ROW_MULTIPLE ? rows % PART_ROW_MULTIPLE : 0;
+    plan->places[storage].buffer = plan->buffer_count;
+    plan->places[storage].part_rows = (uint32_t)rows;
+    for (uint64_t first = 0; first < weight->bytes; first += rows * row_bytes) {
+        struct buffer *part = add_buffer(planner, PURPOSE_WEIGHTS, space);
+        if (!part)
+            return planner_fail_memory(planner);
+        part->bytes = round_up(min_u64(rows * row_bytes, weight->bytes - first), plan->alignment);
+    }
+    return TARE_OK;
+}
+
+static bool is_twin(const tare_plan *plan, const struct weight *weight,
+                    const struct weight *earlier, const struct place *earlier_place) {
+    const struct tensor *tensors = plan->graph->tensors;
+    return weight->source != NO_SOURCE && weight->source == earlier->source &&
+           weight->offset == earlier->offset &&
+           (!earlier_place->part_rows ||
+            (!plan->usages[weight->root].is_unsplittable &&
+             tensors[weight->root].strides[0] == tensors[earlier->root].strides[0]));
+}
+
+static tare_status place_in_space(struct planner *planner, const struct weight *weights,
+                                  uint32_t count, uint32_t space, bool wants_staying) {
+    tare_plan *plan = planner->plan;
+    const struct weight *copied = NULL;
+    struct place *places = &plan->places[plan_storage(plan, space, 0)];
+    tare_status status = TARE_OK;
+    for (const struct weight *weight = weights; !status && weight < weights + count; weight++) {
+        if (!places[weight->root].is_lasting ||
+            (space == HOST_SPACE && can_stay(plan, weight)) != wants_staying)
+            continue;
+        if (wants_staying) {
+            status = leave_in_place(planner, weight);
+        } else if (copied && is_twin(plan, weight, copied, &places[copied->root])) {
+            places[weight->root] = places[copied->root];
+            places[weight->root].is_twin = true;
         } else {
-            place_copy(plan, place);
+            status = place_copy(planner, weight, space);
             copied = weight;
         }
     }
-}
-
-static bool is_kept_weight(const tare_plan *plan, tare_tensor x) {
-    return plan->places[x].is_kept && role_is_constant(plan->graph->tensors[x].role);
+    return status;
 }
 
 tare_status place_weights(struct planner *planner) {
-    tare_plan *plan = planner->plan;
-    const tare_graph *graph = plan->graph;
-    uint32_t count = 0;
-    for (tare_tensor x = 1; x < graph->tensor_count; x++)
-        count += is_kept_weight(plan, x);
-    struct stored *weights = region_allocate(&planner->scratch, count, sizeof *weights);
-    plan->extents = region_allocate(&plan->region, count, sizeof *plan->extents);
-    if (!weights || !plan->extents)
+    const tare_graph *graph = planner->graph;
+    struct weight *weights =
+        region_allocate(&planner->scratch, graph->tensor_count, sizeof *weights);
+    if (!weights)
         return planner_fail_memory(planner);
-
-    uint32_t stored_count = 0;
+    uint32_t count = 0;
     for (tare_tensor x = 1; x < graph->tensor_count; x++) {
         const struct tensor *tensor = &graph->tensors[x];
-        struct place *place = &plan->places[x];
-        place->bytes = tensor->root == x ? tensor_bytes(graph, tensor) : 0;
-        if (!is_kept_weight(plan, x))
-            continue;
-        if (tensor->constant && kind_is_host(plan->tensor_memory)) {
-            plan->extents[plan->extent_count++] =
-                (struct extent){.data = tensor->constant, .bytes = place->bytes};
-            place_in_last_extent(plan, place, 0);
-            planner->direct_bytes += place->bytes;
-            planner->constant_bytes += place->bytes;
-        } else if (tensor->constant || tensor->role == ROLE_FOLDED) {
-            place_copy(plan, place);
-        } else {
-            weights[stored_count++] =
-                (struct stored){tensor->source, x, tensor->source_offset, place->bytes};
-        }
+        if (planner->plan->usages[x].is_needed && role_is_constant(tensor->role))
+            weights[count++] = (struct weight){
+                tensor->constant || tensor->role == ROLE_FOLDED ? NO_SOURCE : tensor->source, x,
+                tensor->source_offset, tensor_bytes(graph, tensor)};
     }
-    place_stored(planner, weights, stored_count);
-    return TARE_OK;
+    qsort(weights, count, sizeof *weights, compare_weights);
+    tare_status status = place_in_space(planner, weights, count, HOST_SPACE, true);
+    for (uint32_t space = 0; !status && space < planner->devices->space_count; space++)
+        status = place_in_space(planner, weights, count, space, false);
+    return status;
 }

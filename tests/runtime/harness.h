@@ -27,7 +27,7 @@ void fill_randomly(float *values, uint64_t count);
 tare_tensor random_constant(tare_graph *graph, uint32_t rank, const tare_dim *shape);
 
 /* A small transformer layer, with a cache, a weight folded at load and weights in a file. */
-enum { LAYER_TOKENS = 200, LAYER_WIDTH = 64, LAYER_HIDDEN = 1024, LAYER_ROWS = 50 };
+enum { LAYER_TOKENS = 200, LAYER_WIDTH = 64, LAYER_HIDDEN = 2048, LAYER_ROWS = 50 };
 struct layer {
     tare_tensor tokens, slots, spans, result;
 };

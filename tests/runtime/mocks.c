@@ -8,6 +8,8 @@
 
 struct mock_record mock_record;
 
+enum { COPY_SLOTS = 2, LAUNCH_FENCE = COPY_SLOTS + 1 };
+
 struct mock {
     tare_plugin table;
     tare_device device;
@@ -17,8 +19,12 @@ struct mock {
     const tare_plugin *cpu;
     bool is_picky;
 
-    /* What the card has been given and has not done: one or the other. */
-    tare_copy copy;
+    int card; /* -1 for the others */
+    tare_buffer_type types[2];
+    const tare_buffer_type *type_list[2];
+
+    /* What the card has been given and has not done. A copy's fence is its slot plus 1. */
+    tare_copy copies[COPY_SLOTS];
     const tare_work *work;
     tare_launch launch;
 };
@@ -26,8 +32,12 @@ struct mock {
 static void offer(const tare_device *device, const tare_node *const *nodes, uint32_t end,
                   tare_group *group) {
     const struct mock *mock = device->state;
-    if (!mock->is_picky || nodes[group->first]->op >= TARE_OP_RELU)
-        mock->cpu->offer(mock->cpu->devices[0], nodes, end, group);
+    tare_op op = nodes[group->first]->op;
+    if ((mock->is_picky && op < TARE_OP_RELU) || (mock->card >= 0 && op == mock_record.declined_op))
+        return;
+    mock->cpu->offer(mock->cpu->devices[0], nodes, end, group);
+    group->pipeline_count = mock->card >= 0;
+    group->pipelines[0] = op;
 }
 
 static void layout(const tare_device *device, const tare_operand *state,
@@ -91,8 +101,8 @@ static tare_status run_poisoned(const struct mock *mock, tare_work work, const t
     poison(&work, group->workspace_buffer, group->workspace_offset, group->workspace_bytes);
     for (uint32_t n = 0; n < group->first; n++) {
         const tare_operand *result = work.nodes[n]->result;
-        if (result->last_use >= group->first && result->last_use < end &&
-            !(old && old->storage == result->storage))
+        if (work.buffers[result->buffer].data && result->last_use >= group->first &&
+            result->last_use < end && !(old && old->storage == result->storage))
             poison_result(&work, result);
     }
     return status;
@@ -111,64 +121,125 @@ static tare_status launch_poisoned(const tare_device *device, void *commands,
     return status;
 }
 
+static void charge(const struct mock *mock, uint64_t bytes) {
+    uint64_t *peak_bytes = &mock_record.cards[mock->card].peak_bytes;
+    *peak_bytes = max_u64(*peak_bytes, mock_record.cards[mock->card].bytes += bytes);
+}
+
 static tare_status card_create(const tare_device *device, uint32_t type, uint64_t bytes,
                                tare_buffer *buffer, tare_error *failure) {
-    const tare_allocator *allocator = ((struct mock *)device->state)->host->allocator;
+    const struct mock *mock = device->state;
+    const tare_allocator *allocator = mock->host->allocator;
+    if (mock->types[type].max_bytes && bytes > mock->types[type].max_bytes)
+        return fail(failure, TARE_ERROR_INTERNAL, "the buffer is too large");
     void *memory = allocator->allocate(allocator->context, bytes, CARD_ALIGNMENT);
     if (!memory)
         return fail_memory(failure, "making a buffer");
     *buffer = (tare_buffer){memory, type == 1 ? memory : NULL, bytes};
-    mock_record.card_bytes += type == 0 ? bytes : 0;
-    mock_record.card_peak_bytes = max_u64(mock_record.card_peak_bytes, mock_record.card_bytes);
+    charge(mock, type == 0 ? bytes : 0);
     return TARE_OK;
 }
 
 static void card_destroy(const tare_device *device, const tare_buffer *buffer) {
-    const tare_allocator *allocator = ((struct mock *)device->state)->host->allocator;
-    mock_record.card_bytes -= buffer->data ? 0 : buffer->bytes;
-    allocator->release(allocator->context, buffer->handle, buffer->bytes);
+    const struct mock *mock = device->state;
+    charge(mock, buffer->data ? 0 : -buffer->bytes);
+    mock->host->allocator->release(mock->host->allocator->context, buffer->handle, buffer->bytes);
+}
+
+static void card_price(const tare_device *device, tare_pipeline_set *set) {
+    (void)device;
+    set->pool_bytes = set->count * mock_record.priced_bytes;
+    set->method = "estimate";
+}
+
+static tare_status card_compile(const tare_device *device, tare_pipeline_set *set, void **pipelines,
+                                tare_error *failure) {
+    const struct mock *mock = device->state;
+    uint64_t *bytes = memory_allocate(mock->host->allocator, 1, sizeof *bytes);
+    if (!bytes)
+        return fail_memory(failure, "compiling");
+    set->pool_bytes = *bytes = set->count * mock_record.true_bytes;
+    set->method = "counted";
+    charge(mock, *bytes);
+    mock_record.compile_count++;
+    *pipelines = bytes;
+    return TARE_OK;
+}
+
+static void card_unload(const tare_device *device, void *pipelines) {
+    charge(device->state, -*(uint64_t *)pipelines);
+    memory_free(pipelines);
 }
 
 static tare_status card_copy(const tare_device *device, const tare_copy *copy, tare_fence *done,
                              tare_error *failure) {
-    (void)failure;
     struct mock *mock = device->state;
-    mock->copy = *copy;
-    mock->work = NULL;
-    *done = 1;
-    return TARE_OK;
+    mock_record.overlap_count += mock->work != NULL;
+    for (*done = 1; *done <= COPY_SLOTS; ++*done) {
+        if (!mock->copies[*done - 1].to) {
+            mock->copies[*done - 1] = *copy;
+            return TARE_OK;
+        }
+    }
+    return fail(failure, TARE_ERROR_INTERNAL, "too many copies are in flight");
 }
 
 static tare_status card_launch(const tare_device *device, void *commands, const tare_launch *launch,
                                tare_fence *done, tare_error *failure) {
-    (void)failure;
     struct mock *mock = device->state;
     mock->work = commands;
     mock->launch = *launch;
-    *done = 1;
-    return TARE_OK;
+    *done = LAUNCH_FENCE;
+    return mock->work->pipelines ? TARE_OK : fail(failure, TARE_ERROR_INTERNAL, "no pipelines");
+}
+
+/* The CPU plugin knows neither handles nor parts, so a split weight is put together behind it. */
+static void expose(const tare_work *work, const tare_operand *operand, tare_buffer *buffers) {
+    buffers[operand->buffer] = work->buffers[operand->buffer];
+    buffers[operand->buffer].data = work->buffers[operand->buffer].handle;
+    if (!operand->part_rows)
+        return;
+    char *whole = buffers[operand->buffer].data =
+        test_memory(operand->shape[0] * operand->strides[0]);
+    for (int64_t row = 0; row < operand->shape[0]; row++)
+        memcpy(whole + row * operand->strides[0],
+               (char *)work->buffers[operand->buffer + row / operand->part_rows].handle +
+                   row % operand->part_rows * operand->strides[0],
+               operand->strides[0]);
+}
+
+static tare_status card_compute(const struct mock *mock, tare_work work, tare_error *failure) {
+    tare_buffer buffers[512];
+    for (uint32_t g = 0; g < work.group_count; g++) {
+        const tare_group *group = work.groups[g];
+        expose(&work, &(tare_operand){.buffer = group->workspace_buffer}, buffers);
+        for (uint32_t n = group->first; n < group->first + group->node_count; n++) {
+            expose(&work, work.nodes[n]->result, buffers);
+            for (uint32_t i = 0; i < work.nodes[n]->input_count; i++)
+                if (work.nodes[n]->inputs[i])
+                    expose(&work, work.nodes[n]->inputs[i], buffers);
+        }
+    }
+    work.buffers = buffers;
+    return compute(mock, &work, &mock->launch, failure);
 }
 
 static tare_status card_wait(const tare_device *device, tare_fence fence, tare_error *failure) {
-    (void)fence;
-    const struct mock *mock = device->state;
+    struct mock *mock = device->state;
     if (mock_record.is_card_lost)
         return fail(failure, TARE_ERROR_DEVICE, "the card is gone");
-    if (mock->work) {
-        enum { BUFFER_COUNT = 4 }; /* no weight stays where it lies */
-        tare_buffer buffers[BUFFER_COUNT];
-        tare_work work = *mock->work;
-        for (int i = 0; i < BUFFER_COUNT; i++)
-            buffers[i] = (tare_buffer){NULL, work.buffers[i].handle, work.buffers[i].bytes};
-        work.buffers = buffers;
-        return compute(mock, &work, &mock->launch, failure);
+    if (fence == LAUNCH_FENCE) {
+        const tare_work *work = mock->work;
+        mock->work = NULL;
+        return card_compute(mock, *work, failure);
     }
-    const tare_copy *copy = &mock->copy;
+    tare_copy *copy = &mock->copies[fence - 1];
     char *to = (char *)copy->to->handle + copy->to_offset;
     if (copy->from)
         memcpy(to, (char *)copy->from->handle + copy->from_offset, copy->bytes);
     else
         memset(to, 0, copy->bytes);
+    copy->to = NULL;
     return TARE_OK;
 }
 
@@ -186,6 +257,7 @@ static tare_status open_mock(const char *name, const tare_host *host, const tare
     if (!mock)
         return fail_memory(failure, "opening a mock");
     mock->host = host;
+    mock->card = -1;
     mock->library = dlopen(PLUGIN_FOLDER "/libtare-cpu.so", RTLD_NOW);
     tare_plugin_entry entry = (tare_plugin_entry)dlsym(mock->library, "tare_plugin_open");
     tare_status status = entry(host, &mock->cpu, failure);
@@ -222,22 +294,61 @@ tare_status picky_open(const tare_host *host, const tare_plugin **plugin, tare_e
     return open_mock("picky", host, plugin, failure);
 }
 
-tare_status card_open(const tare_host *host, const tare_plugin **plugin, tare_error *failure) {
-    static const tare_buffer_type local = {sizeof local, 0, "local", 1, CARD_ALIGNMENT, 0, 0};
-    static const tare_buffer_type pinned = {sizeof pinned, TARE_BUFFER_MAPPED, "pinned", 0, 64, 0, 0};
-    static const tare_buffer_type *const types[] = {&local, &pinned};
-    tare_status status = open_mock("card", host, plugin, failure);
+static tare_status open_card(int card, const tare_host *host, const tare_plugin **plugin,
+                             tare_error *failure) {
+    tare_status status = open_mock(card ? "card1" : "card0", host, plugin, failure);
     if (status)
         return status;
     struct mock *mock = (struct mock *)*plugin;
+    mock->card = card;
+    for (int i = 0; i < 2; i++) {
+        mock->types[i] = (tare_buffer_type){.struct_size = sizeof(tare_buffer_type),
+                                            .flags = i ? TARE_BUFFER_MAPPED : 0,
+                                            .name = i ? "pinned" : "local",
+                                            .in_device_pool = !i,
+                                            .alignment = CARD_ALIGNMENT,
+                                            .max_bytes = mock_record.max_buffer_bytes};
+        mock->type_list[i] = &mock->types[i];
+    }
     mock->device.kind = TARE_DEVICE_GPU;
-    mock->device.buffer_types = types;
-    mock->device.buffer_type_count = COUNT_OF(types);
+    mock->device.buffer_types = mock->type_list;
+    mock->device.buffer_type_count = 2;
     mock->device.pool_bytes = CARD_BYTES;
     mock->table.launch = card_launch;
     mock->table.wait = card_wait;
     mock->table.buffer_create = card_create;
     mock->table.buffer_destroy = card_destroy;
     mock->table.copy = card_copy;
+    mock->table.price = card_price;
+    mock->table.compile = card_compile;
+    mock->table.unload = card_unload;
     return TARE_OK;
+}
+
+tare_status card0_open(const tare_host *host, const tare_plugin **plugin, tare_error *failure) {
+    return open_card(0, host, plugin, failure);
+}
+
+tare_status card1_open(const tare_host *host, const tare_plugin **plugin, tare_error *failure) {
+    return open_card(1, host, plugin, failure);
+}
+
+const tare_plugin_entry all_mocks[] = {poison_open, picky_open, card0_open, card1_open, NULL};
+
+tare_costs mock_card_costs(const char *device, double factor) {
+    return (tare_costs){.struct_size = sizeof(tare_costs),
+                        .device = device,
+                        .launch_seconds = 1e-6,
+                        .node_seconds = 1e-7,
+                        .bytes_per_second = 1e9 * factor,
+                        .attention_bytes_per_second = 1e9 * factor,
+                        .attention_operations_per_second = 2e9 * factor,
+                        .copy_seconds = 1e-6,
+                        .copy_bytes_per_second = 0.5e9,
+                        .product_bytes_per_second = {1e9 * factor},
+                        .product_operations_per_second = {4e9 * factor}};
+}
+
+tare_costs mock_cpu_costs(void) {
+    return mock_card_costs("cpu", 1);
 }

@@ -194,24 +194,3 @@ Test(plan, counts_tied_weights_once) {
         tare_session_release(session);
     }
 }
-
-Test(plan, charges_a_card_exactly_what_it_holds) {
-    static const tare_plugin_entry mocks[] = {card_open, NULL};
-    tare_runtime_options options = {.devices = "card", .linked_plugins = mocks};
-    tare_plan *plan = plan_graph(layer_graph(open_runtime(options), &layer), NULL);
-    tare_ledger card = *tare_plan_ledger(plan, 1);
-    cr_assert_str_eq(card.pool, "card");
-    cr_assert_eq(card.budget, CARD_BYTES);
-    cr_assert_eq(card.weights, LAYER_WEIGHT_BYTES);
-    cr_assert_eq(tare_plan_ledger(plan, 0)->weights, 0);
-    tare_session_release(open_session(plan));
-    cr_assert_eq(mock_record.card_peak_bytes, card.total);
-    cr_assert_eq(mock_record.card_bytes, 0);
-
-    options.budget_count = 1;
-    options.budgets = &(tare_budget){"card", card.min_budget - 1};
-    plan = plan_graph(layer_graph(open_runtime(options), &layer), NULL);
-    tare_program *program;
-    REFUSED(tare_program_load(plan, NULL, &program, &error), TARE_ERROR_BUDGET, "pool card");
-    tare_plan_release(plan);
-}

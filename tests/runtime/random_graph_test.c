@@ -166,28 +166,39 @@ static void run(tare_session *session, const struct builder *b, uint64_t seed, i
         OK(tare_session_run(session, stage, sizes, 2, &error));
 }
 
-static tare_runtime *open_mocked(const char *devices, uint64_t budget_bytes) {
-    static const tare_plugin_entry mocks[] = {poison_open, picky_open, card_open, NULL};
-    return open_runtime((tare_runtime_options){.devices = devices,
-                                               .linked_plugins = mocks,
-                                               .budget_count = 1,
-                                               .budgets = &(tare_budget){"host", budget_bytes}});
+static tare_runtime *open_mocked(const char *devices, uint64_t host_bytes, uint64_t card_bytes) {
+    const tare_costs cpu = mock_cpu_costs(), first = mock_card_costs("card0", 20),
+                     second = mock_card_costs("card1", 8);
+    const tare_budget budgets[] = {
+        {"host", host_bytes}, {"card0", card_bytes}, {"card1", card_bytes}};
+    return open_runtime(
+        (tare_runtime_options){.devices = devices,
+                               .linked_plugins = all_mocks,
+                               .budget_count = COUNT_OF(budgets),
+                               .budgets = budgets,
+                               .costs = (const tare_costs *[]){&cpu, &first, &second, NULL}});
 }
 
-/* True if the plan was tiled. */
-static bool check_seed(uint64_t seed, const char *devices, bool is_tight) {
-    struct builder b = build(open_mocked(devices, 1024 * MIB), seed);
+static int split_count;
+
+/* A tight plan has the host's least budget; each card has a share of what would hold everything.
+ * True if the plan was tiled. */
+static bool check_seed(uint64_t seed, const char *devices, bool is_tight, double card_share) {
+    struct builder b = build(open_mocked(devices, 1024 * MIB, CARD_BYTES), seed);
     tare_plan *plan = plan_graph(b.graph, NULL);
-    if (is_tight) {
-        uint64_t least = tare_plan_ledger(plan, 0)->min_budget;
+    uint64_t card_bytes = (uint64_t)(card_share * (double)tare_plan_ledger(plan, 1)->total);
+    for (int turn = 0; turn <= is_tight; turn++) {
+        uint64_t host_bytes = turn ? tare_plan_ledger(plan, 0)->min_budget : 1024 * MIB;
         tare_plan_release(plan);
-        b = build(open_mocked(devices, least), seed);
+        b = build(open_mocked(devices, host_bytes, card_bytes), seed);
         plan = plan_graph(b.graph, NULL);
     }
+    split_count += tare_plan_describe(plan)->large_run_copied_bytes > 0;
+    mock_record.cards[0].peak_bytes = mock_record.cards[1].peak_bytes = 0;
     bool is_tiled = tare_plan_describe(plan)->tile_rows;
     tare_session *planned = open_session(plan);
     tare_session *plain =
-        open_session(plan_graph(build(open_mocked("cpu", 1024 * MIB), seed).graph,
+        open_session(plan_graph(build(open_mocked("cpu", 1024 * MIB, 0), seed).graph,
                                 OPTIONS(tare_plan_options, .flags = TARE_PLAN_PLAIN)));
     for (int turn = 0; turn < RUNS; turn++) {
         int64_t sizes[2];
@@ -206,12 +217,14 @@ static bool check_seed(uint64_t seed, const char *devices, bool is_tight) {
     }
     tare_session_release(planned);
     tare_session_release(plain);
+    cr_assert_leq(max_u64(mock_record.cards[0].peak_bytes, mock_record.cards[1].peak_bytes),
+                  card_bytes);
     return is_tiled;
 }
 
 Test(random_graphs, agree_with_dead_bytes_poisoned) {
     for (uint64_t seed = 0; seed < 150; seed++)
-        check_seed(seed, "poison", false);
+        check_seed(seed, "poison", false, 0);
     cr_assert_gt(mock_record.in_place_count, 1000);
     cr_assert_gt(mock_record.poisoned_bytes, 10 * MIB);
 }
@@ -219,17 +232,27 @@ Test(random_graphs, agree_with_dead_bytes_poisoned) {
 Test(random_graphs, agree_under_the_smallest_budget) {
     int tiled_count = 0;
     for (uint64_t seed = 1000; seed < 1080; seed++)
-        tiled_count += check_seed(seed, "poison", true);
+        tiled_count += check_seed(seed, "poison,-cpu", true, 0);
     cr_assert_gt(tiled_count, 10);
 }
 
 Test(random_graphs, agree_when_two_devices_share_the_arena) {
     for (uint64_t seed = 2000; seed < 2050; seed++)
-        check_seed(seed, "picky,poison", seed % 2);
+        check_seed(seed, "picky,poison", false, 0);
 }
 
 Test(random_graphs, agree_on_a_device_with_its_own_memory) {
     for (uint64_t seed = 3000; seed < 3030; seed++)
-        check_seed(seed, "card", false);
-    cr_assert_gt(mock_record.card_peak_bytes, 0);
+        check_seed(seed, "card0", false, 1);
+    cr_assert_gt(mock_record.cards[0].peak_bytes, 0);
+    cr_assert_eq(split_count, 0);
+}
+
+Test(random_graphs, agree_when_split_between_the_host_and_two_cards) {
+    for (uint64_t seed = 4000; seed < 4100; seed++) {
+        mock_record.declined_op = seed % 5 ? 0 : TARE_OP_ATTENTION;
+        check_seed(seed, seed % 2 ? "card0,card1" : "-poison,-picky", seed % 3 == 0,
+                   0.3 + 0.1 * (seed % 7));
+    }
+    cr_assert_gt(split_count, 40);
 }

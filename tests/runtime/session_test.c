@@ -158,11 +158,11 @@ Test(session, a_child_process_gets_errors_and_can_release) {
     tare_session_release(session);
 }
 
-static const tare_plugin_entry card_only[] = {card_open, NULL};
+static const tare_plugin_entry card_only[] = {card0_open, NULL};
 
 Test(session, a_lost_device_ends_it) {
     tare_session *session =
-        open_layer((tare_runtime_options){.devices = "card", .linked_plugins = card_only});
+        open_layer((tare_runtime_options){.devices = "card0", .linked_plugins = card_only});
     mock_record.is_card_lost = true;
     REFUSED(layer_run(session, &layer, 0, 5), TARE_ERROR_DEVICE, "the card is gone");
     mock_record.is_card_lost = false;
@@ -196,7 +196,7 @@ Test(session, survives_the_failure_of_each_allocation) {
     /* Keeps the plugin loaded, which saves mapping it hundreds of times. */
     void *library = dlopen(PLUGIN_FOLDER "/libtare-cpu.so", RTLD_NOW);
     for (int i = 0; i < 2; i++) {
-        const char *devices = i ? "card" : "cpu";
+        const char *devices = i ? "card0" : "cpu";
         watched.calls = watched.refuse_call = 0;
         OK(try_everything(devices));
         for (uint64_t call = watched.calls; call > 0; call--) {
