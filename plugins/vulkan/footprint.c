@@ -126,7 +126,7 @@ static void add_statistic(const struct gpu *gpu, const VkPipelineExecutableStati
                  {"Scratch size", SUBGROUP_SCRATCH},
                  {"Scratch Memory Size", SUBGROUP_SCRATCH},
                  {"Local Memory Size", INVOCATION_SCRATCH},
-                 {"SLM Size", INVOCATION_SCRATCH}};
+                 {"SLM size", INVOCATION_SCRATCH}};
     if (statistic->format != VK_PIPELINE_EXECUTABLE_STATISTIC_FORMAT_UINT64_KHR &&
         statistic->format != VK_PIPELINE_EXECUTABLE_STATISTIC_FORMAT_INT64_KHR)
         return;
