@@ -132,13 +132,13 @@ static tare_status cover_spans(const struct attention *attention, struct span *c
 
 static void divide(struct shares *shares) {
     int64_t heads = shares->attention.keys.heads, length = shares->slots.end - shares->slots.first;
-    shares->block_rows = divide_up(shares->rows, divide_up(shares->rows, MAX_TASK_ROWS));
+    shares->block_rows = min_i64(shares->rows, MAX_TASK_ROWS);
     shares->block_count = divide_up(shares->rows, shares->block_rows);
     int64_t splits = min_i64(divide_up(ENOUGH_TASKS, heads * shares->block_count),
                              most_splits(heads * shares->rows));
     splits = max_i64(min_i64(splits, (int64_t)sqrt((double)length / SPLIT_SLOTS)), 1);
-    shares->split_slots = round_up(divide_up(length, splits), KEY_BLOCK);
-    shares->split_count = splits > 1 ? (int64_t)divide_up(length, shares->split_slots) : 1;
+    shares->split_slots = max_i64(round_up(divide_up(length, splits), KEY_BLOCK), KEY_BLOCK);
+    shares->split_count = max_i64(divide_up(length, shares->split_slots), 1);
 }
 
 static tare_status run(const struct job *job) {
@@ -158,13 +158,13 @@ static tare_status run(const struct job *job) {
     struct attention *attention = &shares.attention;
     int64_t query_count = tensor_row_count(&attention->queries), width = attention->keys.width;
     tare_status status = cover_spans(attention, &shares.slots);
-    if (query_count == 0)
+    shares.rows = query_count / attention->keys.heads;
+    if (shares.rows == 0)
         return status;
     attention->group = attention->queries.shape[2] / attention->keys.heads;
     attention->padded_width = round_up(width, KEY_BLOCK);
     if (attention->bias.shape[1] == 1)
         attention->bias.strides[1] = 0;
-    shares.rows = query_count / attention->keys.heads;
     divide(&shares);
 
     uint32_t task_count = attention->keys.heads * shares.block_count * shares.split_count;

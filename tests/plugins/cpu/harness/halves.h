@@ -17,13 +17,13 @@ static inline double half_value(uint16_t bits, int fraction_bits) {
 
 /* The nearest, with ties to even. */
 static inline uint16_t half_bits(double value, int fraction_bits) {
-    int top = 0x7FFF >> fraction_bits, sign = signbit(value) ? 0x8000 : 0;
+    int top = 0x7FFF >> fraction_bits, bias = top / 2, sign = signbit(value) ? 0x8000 : 0;
     if (!isfinite(value))
         return sign | top << fraction_bits | (isnan(value) ? 1 << (fraction_bits - 1) : 0);
-    int exponent = (int)fmax(logb(value), 1 - top / 2);
+    int exponent = (int)fmax(logb(value), 1 - bias);
     double steps = nearbyint(ldexp(fabs(value), fraction_bits - exponent));
     return sign |
-           (int)fmin(ldexp(exponent + top / 2 - 1, fraction_bits) + steps, top << fraction_bits);
+           (int)fmin(ldexp(exponent + bias - 1, fraction_bits) + steps, top << fraction_bits);
 }
 
 static inline double f16_value(uint16_t bits) {
