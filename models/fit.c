@@ -64,7 +64,8 @@ static uint64_t caller_bytes(const tare_model *model, const struct candidate *ca
     held = max_u64(held, peak - min_u64(peak, candidate->ports.weight_bytes));
     uint64_t each = sequence_bytes(candidate->sizes.context_tokens, candidate->ports.logit_count,
                                    model->vocabulary.max_token_bytes);
-    return memory_bytes(model) + held + each * model->options.sequence_count;
+    return memory_bytes(model) + model->pins.total_bytes + held +
+           each * model->options.sequence_count;
 }
 
 static tare_status plan_sizes(const tare_model *model, struct network_sizes sizes,
@@ -75,9 +76,12 @@ static tare_status plan_sizes(const tare_model *model, struct network_sizes size
                                        &candidate->ports, error);
     if (status)
         return status;
-    tare_plan_options options = {.struct_size = sizeof options,
-                                 .session_count = model->options.sequence_count,
-                                 .caller_bytes = caller_bytes(model, candidate)};
+    tare_plan_options options = {
+        .struct_size = sizeof options,
+        .flags = model->options.flags & TARE_MODEL_TRACED ? TARE_PLAN_TRACED : 0,
+        .session_count = model->options.sequence_count,
+        .caller_bytes = caller_bytes(model, candidate),
+        .pins = model->options.pins};
     status = tare_plan_create(graph, &options, &candidate->plan, error);
     tare_graph_release(graph);
     return status;
@@ -111,7 +115,10 @@ static tare_status probe_context(const tare_model *model, const tare_plan *budge
     const tare_ledger *ledger;
     for (uint32_t pool = 0; (ledger = tare_plan_ledger(candidate.plan, pool)); pool++) {
         double budget = (double)tare_plan_ledger(budgets, pool)->budget;
-        probe->spare_bytes = fmin(probe->spare_bytes, budget - (double)ledger->min_budget);
+        /* A card that the host can stand in for limits nothing, and would mislead the next guess.
+         */
+        if (ledger->min_budget)
+            probe->spare_bytes = fmin(probe->spare_bytes, budget - (double)ledger->min_budget);
     }
     tare_plan_release(candidate.plan);
     return TARE_OK;

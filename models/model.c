@@ -10,6 +10,8 @@ static tare_status read_options(tare_model_options *options, const tare_model_op
     tare_status status = options_read(options, sizeof *options, given, "tare_model_options", error);
     if (status)
         return status;
+    if (options->flags & ~TARE_MODEL_TRACED)
+        return fail(error, TARE_ERROR_UNSUPPORTED, "unknown model flags %#x", options->flags);
     if (!options->logit_rows)
         options->logit_rows = 1;
     if (!options->sequence_count)
@@ -26,6 +28,25 @@ static tare_status read_options(tare_model_options *options, const tare_model_op
         return fail(error, TARE_ERROR_BOUNDS, "a context of %u tokens is over the limit of %d",
                     options->context_tokens, MAX_CONTEXT_TOKENS);
     return TARE_OK;
+}
+
+static tare_status copy_pins(tare_model *model, tare_error *error) {
+    const tare_pin *given = model->options.pins;
+    if (!given)
+        return TARE_OK;
+    size_t count = 0;
+    while (given[count].pattern)
+        count++;
+    model->pins.allocator = tare_runtime_allocator(model->runtime);
+    tare_pin *pins = region_allocate(&model->pins, count + 1, sizeof *pins);
+    bool is_copied = pins != NULL;
+    /* A pin without a device is for planning to refuse. */
+    for (size_t i = 0; is_copied && i < count; i++)
+        is_copied =
+            (pins[i].pattern = region_string(&model->pins, given[i].pattern)) &&
+            (!given[i].device || (pins[i].device = region_string(&model->pins, given[i].device)));
+    model->options.pins = pins;
+    return is_copied ? TARE_OK : fail_memory(error, "opening a model");
 }
 
 static tare_status check_options(const tare_model *model, tare_error *error) {
@@ -65,6 +86,8 @@ static tare_status read_tokenizer(tare_model *model, tare_error *error) {
 static tare_status read_and_plan(tare_model *model, const char *path,
                                  const tare_model_options *options, tare_error *error) {
     tare_status status = read_options(&model->options, options, error);
+    if (!status)
+        status = copy_pins(model, error);
     if (!status)
         status =
             checkpoint_open(model->runtime, path, CHECKPOINT_FOR_MODEL, &model->checkpoint, error);
@@ -135,6 +158,7 @@ void tare_model_release(tare_model *model) {
     tare_plan_release(model->chosen.plan);
     tare_tokenizer_release(model->tokenizer);
     checkpoint_close(model->checkpoint);
+    region_free(&model->pins);
     pthread_mutex_destroy(&model->load_lock);
     memory_free(model);
     tare_runtime_release(runtime);
@@ -153,7 +177,10 @@ tare_tokenizer *tare_model_tokenizer(const tare_model *model) {
 }
 
 tare_plan *tare_model_plan(const tare_model *model) {
-    return model ? model->chosen.plan : NULL;
+    if (!model)
+        return NULL;
+    const tare_program *program = model->program;
+    return program ? tare_program_plan(program) : model->chosen.plan;
 }
 
 tare_status tare_model_load(tare_model *model, const tare_load_options *options,
@@ -161,9 +188,10 @@ tare_status tare_model_load(tare_model *model, const tare_load_options *options,
     if (!model)
         return fail_null(error, __func__);
     pthread_mutex_lock(&model->load_lock);
+    tare_program *program = model->program;
     tare_status status =
-        model->program ? TARE_OK
-                       : tare_program_load(model->chosen.plan, options, &model->program, error);
+        program ? TARE_OK : tare_program_load(model->chosen.plan, options, &program, error);
+    model->program = program;
     pthread_mutex_unlock(&model->load_lock);
     if (status == TARE_ERROR_BUDGET)
         fit_explain_refusal(model, error);

@@ -6,6 +6,7 @@
 #include "models/families/network.h"
 #include "support/error.h"
 #include "support/handle.h"
+#include "support/memory.h"
 
 #include <pthread.h>
 
@@ -24,10 +25,11 @@ struct tare_model {
     tare_tokenizer_info vocabulary;
     struct architecture architecture;
     tare_model_options options; /* sizes that were left to tare are still 0 */
+    struct region pins;         /* what options.pins points to */
     struct candidate chosen;
     tare_model_info info;
     pthread_mutex_t load_lock;
-    tare_program *program;
+    tare_program *_Atomic program;
 };
 
 static inline tare_status fail_null(tare_error *error, const char *function) {

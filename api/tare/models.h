@@ -64,6 +64,10 @@ TARE_API uint32_t tare_tokenizer_is_control(const tare_tokenizer *tokenizer, tar
 /* As a context: the longest that fits, up to the model's own. */
 #define TARE_CONTEXT_MAX UINT32_MAX
 
+enum {
+    TARE_MODEL_TRACED = 1 /* plan for tare_sequence_trace, which makes runs slower */
+};
+
 /* To fit the budgets, tare lowers sizes that are left 0 and logs what it chose. It never lowers one
  * that is set, and takes a batch below 32 only with a context of at most 128. */
 typedef struct tare_model_options {
@@ -73,6 +77,10 @@ typedef struct tare_model_options {
     uint32_t logit_rows;     /* most rows of logits kept at once, up to the batch; default 1 */
     tare_type cache_type;    /* F16 (default), F32 or Q8_0 */
     uint32_t sequence_count; /* how many may be open at once; default 1 */
+    uint32_t flags;
+    /* Ended by one without a pattern; copied. Weights have the names that they have in the file,
+     * and a layer's caches are named to match: "blk.3.key_cache", "blk.3.value_cache". */
+    const tare_pin *pins;
 } tare_model_options;
 
 typedef struct tare_model_info {
@@ -101,13 +109,16 @@ TARE_API const tare_model_info *tare_model_describe(const tare_model *model);
 TARE_API tare_runtime *tare_model_runtime(const tare_model *model);
 /* Null if the files have none; such a model works on tokens alone. */
 TARE_API tare_tokenizer *tare_model_tokenizer(const tare_model *model);
+/* The plan made at opening or, once the model is loaded, that plan as it was settled. */
 TARE_API tare_plan *tare_model_plan(const tare_model *model);
 
 /* These two plan again, with the model's options and the budgets as they were when it opened.
+ * Ask before loading if a card is in use: what is loaded there changes what is left to the host.
  * The longest context that fits, up to the model's own; 0 if none does: */
 TARE_API tare_status tare_model_max_context(const tare_model *model, uint32_t *context_tokens,
                                             tare_error *error);
-/* The smallest budget of a pool under which the model would be loaded: */
+/* The smallest budget of a pool under which the model would be loaded, given the other pools'.
+ * A card's is 0 if the host can take over: */
 TARE_API tare_status tare_model_min_budget(const tare_model *model, uint32_t pool, uint64_t *bytes,
                                            tare_error *error);
 
@@ -133,6 +144,9 @@ TARE_API tare_status tare_sequence_rewind(tare_sequence *sequence, uint32_t leng
 /* Ends the computation in progress, or else the next one. Safe from any thread and from a signal
  * handler. */
 TARE_API void tare_sequence_cancel(tare_sequence *sequence);
+/* Reports each step of later computations, as tare_session_trace does. Needs TARE_MODEL_TRACED. */
+TARE_API tare_status tare_sequence_trace(tare_sequence *sequence, tare_trace_function function,
+                                         void *context, tare_error *error);
 
 /* Appends tokens, in as many batches as it takes, and keeps the logits that follow each of the last
  * `logit_rows`. More tokens than the context has room for is TARE_ERROR_CONTEXT. */

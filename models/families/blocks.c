@@ -28,7 +28,9 @@ static tare_tensor make_rotary_table(struct network *n) {
                             (tare_dim[]){rotary->pair_count}, rotary->frequencies);
     tare_tensor divisors = weights_rotary_divisors(n);
     if (divisors)
-        frequencies = tare_graph_binary(n->graph, TARE_OP_DIVIDE, frequencies, divisors);
+        frequencies =
+            tare_graph_name(n->graph, "rotary frequencies",
+                            tare_graph_binary(n->graph, TARE_OP_DIVIDE, frequencies, divisors));
     tare_tensor table =
         tare_graph_rotary_table(n->graph, n->ports.positions, frequencies, rotary->magnitude);
     return tare_graph_name(n->graph, "rotary table", table);
@@ -121,8 +123,7 @@ struct heads block_rotate(struct network *n, struct heads heads) {
 static tare_tensor store(struct network *n, const char *what, tare_tensor values) {
     const struct architecture *a = n->architecture;
     const tare_dim shape[] = {n->sizes.context_tokens, a->kv_head_count, a->head_width};
-    tare_tensor cache =
-        tare_graph_state(n->graph, label(n, what).text, n->sizes.cache_type, 3, shape);
+    tare_tensor cache = weights_layer_state(n, what, n->sizes.cache_type, 3, shape);
     return tare_graph_write(n->graph, cache, n->ports.positions, values);
 }
 
@@ -141,8 +142,8 @@ static tare_tensor spans_of_layer(struct network *n, bool is_last) {
 tare_tensor block_attend(struct network *n, struct heads heads, tare_tensor x) {
     const struct architecture *a = n->architecture;
     bool is_last = n->layer + 1 == a->layer_count;
-    tare_tensor keys = store(n, "key cache", heads.keys);
-    tare_tensor values = store(n, "value cache", heads.values);
+    tare_tensor keys = store(n, "key_cache", heads.keys);
+    tare_tensor values = store(n, "value_cache", heads.values);
     if (is_last) {
         x = tare_graph_gather(n->graph, x, n->ports.output_rows);
         heads.queries = tare_graph_gather(n->graph, heads.queries, n->ports.output_rows);

@@ -98,10 +98,21 @@ static tare_tensor add_parameter(struct network *network, enum part part, const 
     return add_tensor(network, tensor ? tensor->name : name.text, rank, shape);
 }
 
-static tare_tensor as_f32(struct network *network, tare_tensor x) {
+/* What is made at load stands in for the tensor in the file, so it takes that name. */
+static tare_tensor fold(struct network *network, enum part part, const char *suffix, tare_tensor x,
+                        tare_type type) {
+    struct text name;
+    const struct checkpoint_tensor *tensor = find(network, part, suffix, &name);
+    return tare_graph_name(network->graph, tensor ? tensor->name : NULL,
+                           tare_graph_cast(network->graph, x, type));
+}
+
+static tare_tensor add_vector(struct network *network, enum part part, const char *suffix,
+                              tare_dim width) {
+    tare_tensor x = add_parameter(network, part, suffix, 1, &width);
     return tare_graph_type(network->graph, x) == TARE_TYPE_F32
                ? x
-               : tare_graph_cast(network->graph, x, TARE_TYPE_F32);
+               : fold(network, part, suffix, x, TARE_TYPE_F32);
 }
 
 const struct checkpoint_tensor *weights_find(const struct network *network, enum part part) {
@@ -115,12 +126,12 @@ tare_tensor weights_matrix(struct network *network, enum part part, tare_dim row
         return add_parameter(network, part, "weight", 2, (tare_dim[]){rows, columns});
     tare_graph *graph = network->graph;
     tare_tensor stored = add_parameter(network, part, "weight", 2, (tare_dim[]){columns, rows});
-    return tare_graph_cast(graph, tare_graph_permute(graph, stored, (uint32_t[]){1, 0}),
-                           tare_graph_type(graph, stored));
+    return fold(network, part, "weight", tare_graph_permute(graph, stored, (uint32_t[]){1, 0}),
+                tare_graph_type(graph, stored));
 }
 
 tare_tensor weights_gain(struct network *network, enum part part, tare_dim width) {
-    return as_f32(network, add_parameter(network, part, "weight", 1, &width));
+    return add_vector(network, part, "weight", width);
 }
 
 tare_tensor weights_bias(struct network *network, enum part part, tare_dim width) {
@@ -128,7 +139,7 @@ tare_tensor weights_bias(struct network *network, enum part part, tare_dim width
     if (!(network->architecture->biased_parts & PART_BIT(part)) &&
         !find(network, part, "bias", &name))
         return 0;
-    return as_f32(network, add_parameter(network, part, "bias", 1, &width));
+    return add_vector(network, part, "bias", width);
 }
 
 tare_tensor weights_rotary_divisors(struct network *network) {
@@ -136,5 +147,16 @@ tare_tensor weights_rotary_divisors(struct network *network) {
     if (!checkpoint_find_tensor(network->source.checkpoint, name))
         return 0;
     tare_dim pairs = network->architecture->rotary.pair_count;
-    return as_f32(network, add_tensor(network, name, 1, &pairs));
+    return tare_graph_cast(network->graph, add_tensor(network, name, 1, &pairs), TARE_TYPE_F32);
+}
+
+tare_tensor weights_layer_state(struct network *network, const char *suffix, tare_type type,
+                                uint32_t rank, const tare_dim *shape) {
+    const struct tensor_names *names = names_of(network);
+    struct text name;
+    const struct checkpoint_tensor *norm = find(network, PART_ATTENTION_NORM, "weight", &name);
+    bool has_prefix = norm && strcmp(norm->name, name.text) == 0;
+    snprintf(name.text, sizeof name.text, "%s%s.%u.%s", has_prefix ? names->prefix : "",
+             names->layers, network->layer, suffix);
+    return tare_graph_state(network->graph, name.text, type, rank, shape);
 }

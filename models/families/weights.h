@@ -17,4 +17,8 @@ tare_tensor weights_bias(struct network *network, enum part part, tare_dim width
 /* F32 [pairs], by which a GGUF file divides its rotary frequencies; 0 if it has none. */
 tare_tensor weights_rotary_divisors(struct network *network);
 
+/* State of the current layer, named as its weights are, so that one pattern can pin them all. */
+tare_tensor weights_layer_state(struct network *network, const char *suffix, tare_type type,
+                                uint32_t rank, const tare_dim *shape);
+
 #endif

@@ -96,6 +96,15 @@ void tare_sequence_cancel(tare_sequence *sequence) {
         tare_session_cancel(sequence->session);
 }
 
+tare_status tare_sequence_trace(tare_sequence *sequence, tare_trace_function function,
+                                void *context, tare_error *error) {
+    if (!sequence)
+        return fail_null(error, __func__);
+    if (!(sequence->model->options.flags & TARE_MODEL_TRACED))
+        return fail(error, TARE_ERROR_ARGUMENT, "the model was not opened with TARE_MODEL_TRACED");
+    return tare_session_trace(sequence->session, function, context, error);
+}
+
 /* ---- Changing the tokens ---- */
 
 tare_status sequence_check_tokens(const tare_sequence *sequence, const tare_token *tokens,

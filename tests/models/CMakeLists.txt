@@ -8,7 +8,7 @@ endforeach()
 
 file(GLOB own_sources CONFIGURE_DEPENDS *.c)
 tare_sources(sources families generation)
-tare_add_test(models SOURCES ${own_sources} ${sources} ../common.c
+tare_add_test(models SOURCES ${own_sources} ${sources} ../common.c ../runtime/mocks.c
               LIBRARIES tare-models-objects)
 if(TARGET tare-cpu)
     add_dependencies(test-models tare-cpu)
