@@ -143,7 +143,6 @@ tare_status costs_set_up(struct devices *devices, const tare_host *host,
         if (!given && host->cache_folder)
             recall(&devices->items[i], host);
     }
-    devices->has_given_costs = given != NULL;
     tare_status status = TARE_OK;
     for (; !status && given && *given; given++)
         status = take_given(devices, host, *given, error);

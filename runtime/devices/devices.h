@@ -40,7 +40,6 @@ struct devices {
     const struct device *usable[MAX_USABLE_DEVICES];
     uint32_t usable_count;
     bool is_named;
-    bool has_given_costs;
     struct space spaces[1 + MAX_USABLE_DEVICES];
     uint32_t space_count;
 };
