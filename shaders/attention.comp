@@ -22,13 +22,16 @@ const uint TEAM = STANDARD_THREADS / (FOURS / FOURS_EACH), TILE = TEAM * SLOTS_E
 // While adding values, this many threads share the tile's slots for the same rows and columns.
 const uint SHARES = STANDARD_THREADS / (EIGHTS * FOURS);
 const uint PITCH = FOURS | 1;
+// Loads that a thread has in flight. With few rows, there is little else to do while it waits.
+const uint KEYS_AHEAD = RAGGED || QUERIES > 8 ? 1 : 4;
+const uint VALUES_AHEAD = RAGGED ? 1 : QUERIES > 8 ? 4 : 8;
 
 shared vec4 queries[QUERIES * BLOCK / 4];
 shared vec4 weights[TILE * PITCH > 2 * STANDARD_THREADS ? TILE * PITCH : 2 * STANDARD_THREADS];
 shared vec4 row_factors[FOURS], row_peaks[FOURS];
 shared uvec2 spans[QUERIES];
 
-uint row_count, first_row, key_head;
+uint row_count, first_row, key_head, used_splits;
 
 // Eight values of a row of the cache, or zeros past its end.
 mat2x4 load_eight(uint64_t row, uint eight) {
@@ -86,17 +89,24 @@ vec4 scores[SLOTS_EACH * FOURS_EACH];
 void add_scores(uint first_slot, uint end, uint first_column) {
     uint64_t head = p.keys + key_head * p.key_strides[1];
     uint eights = min(divide_up(p.width - first_column, 8), EIGHTS);
-    for (uint eight = 0; eight < eights; eight++) {
-        mat2x4 keys[SLOTS_EACH];
-        [[unroll]] for (uint s = 0; s < SLOTS_EACH; s++)
-            keys[s] = load_eight(head + min(first_slot + scored_slot(s), end - 1) * p.key_strides[0],
-                                 first_column / 8 + eight);
-        [[unroll]] for (uint r = 0; r < 4 * FOURS_EACH; r++) {
-            uint at = (4 * scored_four(0) + r) * BLOCK / 4 + 2 * eight;
-            vec4 low = queries[at], high = queries[at + 1];
-            [[unroll]] for (uint s = 0; s < SLOTS_EACH; s++)
-                scores[s * FOURS_EACH + r / 4][r % 4] +=
-                    add_products(dot(low, keys[s][0]), high, keys[s][1]);
+    for (uint first = 0; first < eights; first += KEYS_AHEAD) {
+        // Past the width, the queries are zeros.
+        mat2x4 keys[KEYS_AHEAD * SLOTS_EACH];
+        [[unroll]] for (uint i = 0; i < KEYS_AHEAD * SLOTS_EACH; i++) {
+            uint slot = min(first_slot + scored_slot(i % SLOTS_EACH), end - 1);
+            keys[i] = load_eight(head + slot * p.key_strides[0],
+                                 first_column / 8 + min(first + i / SLOTS_EACH, eights - 1));
+        }
+        [[unroll]] for (uint e = 0; e < KEYS_AHEAD; e++) {
+            [[unroll]] for (uint r = 0; r < 4 * FOURS_EACH; r++) {
+                uint at = (4 * scored_four(0) + r) * BLOCK / 4 + 2 * (first + e);
+                vec4 low = queries[at], high = queries[at + 1];
+                [[unroll]] for (uint s = 0; s < SLOTS_EACH; s++) {
+                    mat2x4 key = keys[e * SLOTS_EACH + s];
+                    scores[s * FOURS_EACH + r / 4][r % 4] +=
+                        add_products(dot(low, key[0]), high, key[1]);
+                }
+            }
         }
     }
 }
@@ -168,14 +178,13 @@ void add_values(uint first_slot, uint end, uint first_column) {
     uint eight = min(first_column / 8 + summed_eight(), (p.width - 1) / 8);
     uint64_t head = p.values + key_head * p.value_strides[1];
     uint count = min(end - first_slot, TILE);
-    // Several loads are in flight at once. Slots past the end have no weight.
-    const uint AHEAD = 4;
-    for (uint slot = thread() / (EIGHTS * FOURS); slot < count; slot += AHEAD * SHARES) {
-        mat2x4 values[AHEAD];
-        [[unroll]] for (uint i = 0; i < AHEAD; i++)
+    // Slots past the end have no weight.
+    for (uint slot = thread() / (EIGHTS * FOURS); slot < count; slot += VALUES_AHEAD * SHARES) {
+        mat2x4 values[VALUES_AHEAD];
+        [[unroll]] for (uint i = 0; i < VALUES_AHEAD; i++)
             values[i] = load_eight(
                 head + (first_slot + min(slot + i * SHARES, count - 1)) * p.value_strides[0], eight);
-        [[unroll]] for (uint i = 0; i < AHEAD; i++) {
+        [[unroll]] for (uint i = 0; i < VALUES_AHEAD; i++) {
             vec4 weight = weights[(slot + i * SHARES) * PITCH + summed_four()];
             // A slot that a row does not see may hold anything, NaN included.
             [[unroll]] for (uint r = 0; r < 4; r++)
@@ -188,7 +197,7 @@ void add_values(uint first_slot, uint end, uint first_column) {
 uint64_t result_of(uint row, uint split) {
     uvec2 place = place_of(row);
     uint number = (place.x * p.key_heads * p.group + place.y) * p.splits + split;
-    return p.result + 4 * number * (p.splits > 1 ? p.width + 2 : p.width);
+    return p.result + 4 * number * (p.splits > 1 ? p.width + SPLIT_TAIL : p.width);
 }
 
 // Adds up the shares of row `r` of every four, and writes them.
@@ -207,6 +216,7 @@ void write_rows(uint r, uint split, uint first_column) {
         } else if (column == 0) {
             store_float(result, p.width, row_peaks[four][r]);
             store_float(result, p.width + 1, total);
+            Word(result + 4 * (p.width + 2)).value = used_splits;
         }
         [[unroll]] for (uint j = 0; j < 4; j++)
             if (column + j < p.width)
@@ -229,9 +239,12 @@ void main() {
     uint first_column = index.x * BLOCK, split = index.y;
 
     uvec2 cover = stage_spans();
-    uint share = divide_up(divide_up(cover.y - cover.x, p.splits), TILE) * TILE;
+    uint share = max(divide_up(divide_up(cover.y - cover.x, p.splits), TILE), 1) * TILE;
+    used_splits = max(divide_up(cover.y - cover.x, share), 1);
+    if (split >= used_splits)
+        return;
     uint start = cover.x + split * share, end = min(start + share, cover.y);
-    if (start < end && p.width <= BLOCK)
+    if (p.width <= BLOCK)
         stage_queries(0);
     [[unroll]] for (uint f = 0; f < FOURS_EACH; f++) {
         peaks[f] = vec4(LOWEST_SCORE);

@@ -110,8 +110,10 @@ struct product_parameters {
     uint32_t lanes; /* threads that share a row, in the vector shader */
 };
 
-/* With more than one split, the result is [tokens, heads, splits, width + 2]: sums of values, then
- * the largest score and the sum of the weights. The merge shader reads that as its `values`. */
+/* With more than one split, the result is [tokens, heads, splits, width + SPLIT_TAIL]: sums of
+ * values, then the largest score, the sum of the weights and how many of the splits are in use. The
+ * merge shader reads that as its `values`. */
+#define SPLIT_TAIL 3u
 struct attention_parameters {
     uint64_t queries, keys, values, spans, bias, result;
     uint32_t query_strides[2], key_strides[2], value_strides[2], bias_strides[2], span_stride;

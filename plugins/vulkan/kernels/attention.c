@@ -51,7 +51,7 @@ static void copy_strides(uint32_t *strides, const tare_operand *operand) {
 
 static uint64_t split_bytes(const struct shape *shape) {
     return (uint64_t)shape->tokens.most * shape->key_heads * shape->group * shape->splits *
-           (shape->width + 2) * sizeof(float);
+           (shape->width + SPLIT_TAIL) * sizeof(float);
 }
 
 static void emit_splits(struct listing *listing, const struct shape *shape,

@@ -49,7 +49,7 @@ int main(int argc, char **argv) {
     tare_error error;
     if (rig_open(&error) != TARE_OK) {
         fprintf(stderr, "%s\n", error.message);
-        return getenv("TARE_TEST_REQUIRE_VULKAN") ? EXIT_FAILURE : SKIPPED;
+        return getenv("TARE_REQUIRE_VULKAN") ? EXIT_FAILURE : SKIPPED;
     }
     int passed = 0, failed = 0;
     for (int i = 0; i < case_count; i++) {
