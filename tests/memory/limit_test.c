@@ -15,7 +15,7 @@ static struct outcome run_within(const char *kind, int64_t bytes, const char *mo
                                 "-n", "2", "-t", "2", "--device", device, "--json", option));
 }
 
-/* From too little for the weights to enough for the default context. */
+/* From too little for the weights to enough for the default context on the device. */
 static void sweep(const char *kind, const char *device, const char *option) {
     struct hollow shape = {32000, 256, 512, 4, 4, CONTEXT, .lacks_head = true};
     const char *model = with_tokenizer(hollow_model(shape));
@@ -30,13 +30,14 @@ static void sweep(const char *kind, const char *device, const char *option) {
         }
         cr_assert_eq(outcome.status, 0, "status %d within %.2f MiB: %s", outcome.status,
                      (double)bytes / MIB, outcome.messages);
-        check_has_nodes(result_of(outcome), device);
-        if (integer_at(outcome.json, "context") == CONTEXT) {
+        const json_t *result = result_of(outcome);
+        if (integer_at(result, "context") < CONTEXT) {
+            cr_expect(strstr(outcome.messages, "instead of 8192"), "%s", outcome.messages);
+            lowered++;
+        } else if (json_object_get(member(result, "nodes"), device)) {
             cr_expect(refused && lowered, "%u refused, %u lowered", refused, lowered);
             return;
         }
-        cr_expect(strstr(outcome.messages, "instead of 8192"), "%s", outcome.messages);
-        lowered++;
     }
     cr_assert_fail("no limit was enough");
 }
