@@ -175,7 +175,8 @@ def measure_working(bench: Bench) -> None:
 def measure_planning(bench: Bench) -> None:
     begin_table(
         "`tare plan` on q4_k_m files, from start to exit, as the median of five. A smaller budget "
-        "makes it search for what fits. Targets: under 0.5 s and 100 MiB.",
+        "makes it search for what fits. No peak reads lower than this script's own memory. "
+        "Targets: under 0.5 s and 100 MiB.",
         *("Shape", "Budget", "Fits", "Seconds", "Peak MiB"),
     )
     for name, tight in ("llama-65b", "host=38GiB"), ("qwen2.5-coder-14b", "host=9GiB"):
