@@ -53,6 +53,6 @@ int main(int argc, char **argv) {
             failed++;
         }
     }
-    printf("%s: %d cases passed, %d failed\n", isa_name(isa), passed, failed);
+    printf("%s %s: %d cases passed, %d failed\n", argv[0], isa_name(isa), passed, failed);
     return failed > 0 || passed == 0;
 }
