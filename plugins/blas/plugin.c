@@ -10,6 +10,8 @@
 #include <limits.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 static const char module_name[] = "blas/openblas.so";
@@ -122,6 +124,14 @@ static tare_status find_module(char *path, tare_error *error) {
     return TARE_OK;
 }
 
+/* A limit on address space is charged for the kernels of every processor, resident or not. */
+static uint64_t overhead_bytes(const char *module_path) {
+    struct rlimit limit;
+    struct stat module;
+    bool is_limited = getrlimit(RLIMIT_AS, &limit) == 0 && limit.rlim_cur != RLIM_INFINITY;
+    return OVERHEAD_BYTES + (is_limited && stat(module_path, &module) == 0 ? module.st_size : 0);
+}
+
 tare_status tare_plugin_open(const tare_host *host, const tare_plugin **plugin, tare_error *error) {
     if (host->min_version > TARE_PLUGIN_VERSION || host->max_version < TARE_PLUGIN_VERSION)
         return fail(error, TARE_ERROR_UNSUPPORTED,
@@ -146,7 +156,7 @@ tare_status tare_plugin_open(const tare_host *host, const tare_plugin **plugin, 
         .state = blas,
         .buffer_types = buffer_types,
         .buffer_type_count = 1,
-        .overhead_bytes = OVERHEAD_BYTES,
+        .overhead_bytes = overhead_bytes(blas->module_path),
     };
     blas->devices[0] = &blas->device;
     blas->plugin = (tare_plugin){
