@@ -1,4 +1,18 @@
-/* Matrix products, with whatever can be fused around them, and the decoding of weights. */
+/* Matrix products, with whatever can be fused around them, and the decoding of weights.
+ *
+ * Weights stay in the file's layout. For many tokens, each worker unpacks a chunk of a few rows
+ * into its cache and uses it for all of them; for a few, it multiplies as it decodes. Against
+ * quantised weights the input is rounded to 8 bits, with one scale for each block of the weights'
+ * size. Against float weights everything is F32. No result depends on the workers or on what was
+ * fused.
+ *
+ *     fusion.h             which nodes make a group
+ *     workspace.h          its passes over the tokens, and its memory
+ *     stage.h              a pass on all workers: prepare.c, then multiply.c
+ *     weights.h            the kernels' interface, and the loops over one panel
+ *     kernels/decoders.h   the quantised types: a new one takes a decoder and a table row
+ *     kernels/slices.h     their arithmetic
+ *     kernels/lanes.h      all that is written for each instruction set */
 #ifndef TARE_CPU_PRODUCT_H
 #define TARE_CPU_PRODUCT_H
 

@@ -45,9 +45,9 @@ static inline float *pass_intermediate(const struct pass *pass) {
                : (float *)(pass->job->workspace + pass->workspace->intermediate);
 }
 
-/* Normalises and prepares the stage's input. */
-void stage_prepare(const struct pass *pass, int stage);
+/* Normalises and prepares the input of the stage numbered `index`. */
+void stage_prepare(const struct pass *pass, int index);
 /* Computes the stage's results from its prepared input. */
-void stage_multiply(const struct pass *pass, int stage);
+void stage_multiply(const struct pass *pass, int index);
 
 #endif

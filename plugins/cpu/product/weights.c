@@ -110,8 +110,7 @@ static void multiply_packed(const struct weight_kernels *kernels, const struct p
     }
 }
 
-/* Each stream takes a run of consecutive rows. For those that are left over, some are done twice.
- */
+/* Each stream takes a run of consecutive rows. To finish what is left, some are done twice. */
 static void multiply_streams(const struct weight_kernels *kernels, const struct panel *panel) {
     int64_t run = panel->rows / kernels->streams;
     for (int64_t row = 0; row < run; row++)

@@ -19,8 +19,7 @@ enum {
     SLICE = 32, /* the values that one scale of a small block covers */
     SLICES = CHUNK / SLICE,
     MAX_LANES = 16,
-    /* The rows that a worker takes at once: a chunk of the tokens serves them all from its cache.
-     */
+    /* The rows that a worker takes at once. A chunk of them, unpacked, stays in its cache. */
     PANEL_ROWS = 64,
     /* Or, with so few tokens that memory is the limit, this many. The processor's own prefetcher
      * keeps more lines on their way than instructions can, if it sees several long streams. */
@@ -96,8 +95,7 @@ ISA_DECLARE(weight_kernels_function, quantized_kernels);
 /* `type` is a weight type. */
 const struct weight_kernels *weight_kernels(enum isa isa, tare_type type);
 
-/* Packs fewer rows than there are lanes, or any count of values, through a copy padded with zeros.
- */
+/* Packs too few rows, or any count of values, through a copy padded with zeros. */
 void pack_edge(const struct weight_kernels *kernels, void *packed, const char *weights,
                int64_t row_stride, int64_t rows, int count);
 

@@ -2,7 +2,7 @@
  * offer and every later run agree on it.
  *
  * Tokens go through all the stages a pass at a time. Each pass reads and unpacks the weights again,
- * which at PASS_TOKENS costs about 1% of the time. Between two stages, the wide intermediate of a
+ * which at PASS_TOKENS costs about 2% of the time. Between two stages, the wide intermediate of a
  * pass exists only in prepared form. */
 #ifndef TARE_CPU_PRODUCT_WORKSPACE_H
 #define TARE_CPU_PRODUCT_WORKSPACE_H

@@ -5,9 +5,9 @@
  *     zip_low(a, b), zip_high(a, b)   a0 b0 a1 b1 and a2 b2 a3 b3, within each piece
  *     zip_pairs_low, zip_pairs_high   a0 a1 b0 b1 and a2 a3 b2 b3, likewise
  *     lanes_f16(x)                    the low half of each lane, read as F16
- *     pick_bytes(x, picks)            each byte of `picks` names a byte of the lane, or is NO_BYTE
- * for 0 flag_nibble(x, high)            16 in byte i if bit i of its low or high nibble is set,
- * else 0 store_bytes(p, a, b)            two vectors of integers that fit 8 signed bits
+ *     pick_bytes(x, picks)            each byte of `picks` names one of the lane's, or is NO_BYTE
+ *     flag_nibble(x, high)            16 where byte i has bit i of its low or high nibble, else 0
+ *     store_bytes(p, a, b)            two vectors of integers that fit 8 signed bits
  *     dot_add(partial, w, x)          adds the dot product of each lane's quads; x is signed, and w
  *                                     is as zero_point() leaves it
  *
@@ -16,6 +16,7 @@
  *
  *     dot_widen(partial, factors)     the sum of the two halves, each times its 16-bit factor
  *     dot_bytes(w, x)                 the partial sum of one quad of signed 8-bit weights
+ *     in_order(sum)                   the sum, which the compiler may then not regroup
  *
  * BYTE_ZERO is 128 where the weights of dot_add must be unsigned even if they take 8 bits. */
 #ifndef TARE_CPU_PRODUCT_LANES_H
