@@ -18,6 +18,8 @@ target_compile_definitions(test-memory PRIVATE HAS_BLAS=$<TARGET_EXISTS:tare-bla
     COUNTER_PATH="$<TARGET_FILE:test-memory-counter>"
     EXERCISE_PATH="$<TARGET_FILE:test-memory-exercise>")
 add_dependencies(test-memory test-memory-counter test-memory-exercise)
-if(TARGET tare-blas)
-    add_dependencies(test-memory tare-blas)
-endif()
+foreach(plugin tare-blas tare-vulkan)
+    if(TARGET ${plugin})
+        add_dependencies(test-memory ${plugin})
+    endif()
+endforeach()

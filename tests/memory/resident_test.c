@@ -2,6 +2,8 @@
  * about is well over the tolerance of 8 MiB, so that counting it wrongly would show. */
 #include "tests/memory/observe.h"
 
+#include <stdlib.h>
+
 MEMORY_SUITE(resident);
 
 enum { CONTEXT = 1024 };
@@ -54,6 +56,25 @@ Test(resident, folded_weights_are_never_there_twice) {
 
 Test(resident, folded_weights_are_never_there_twice_when_read) {
     fold("--no-mmap");
+}
+
+/* The driver's own memory is only estimated, so this compares two depths of one model. A software
+ * device keeps its weights in the process, and a card keeps none there. */
+Test(resident, uploaded_weights_are_never_there_twice) {
+    int64_t peaks[2], weights[2];
+    for (int i = 0; i < 2; i++) {
+        struct hollow deep = {300, 512, 2048, i ? 10 : 2, 8, .context = 4};
+        struct outcome outcome = TARE("run", with_tokenizer(hollow_model(deep)), "-n", "1", "-t",
+                                      "2", "--device", "vulkan0", "--json");
+        if (strstr(outcome.messages, "has a device") && !getenv("TARE_REQUIRE_VULKAN"))
+            cr_skip_test("there is no Vulkan device");
+        check_has_nodes(result_of(outcome), "vulkan0");
+        peaks[i] = (int64_t)outcome.peak_bytes;
+        weights[i] = 2 * deep.layers * deep.width * (4 * deep.width + 3 * deep.feed_forward);
+        cr_expect_leq(peaks[i], host_bytes(outcome.json, "total"), "a peak of %.1f MiB: %s",
+                      (double)peaks[i] / MIB, outcome.output);
+    }
+    cr_expect_lt(peaks[1] - peaks[0], (weights[1] - weights[0]) * 5 / 4);
 }
 
 /* With a short context no session is large enough to hide what loading takes. */
