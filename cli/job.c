@@ -1,5 +1,7 @@
 #include "cli/job.h"
 
+#include "cli/commands/commands.h"
+#include "cli/devices/setup.h"
 #include "cli/hub/locate.h"
 #include "cli/output/console.h"
 #include "cli/plan/summary.h"
@@ -50,30 +52,23 @@ static void log_message(void *context, tare_log_level level, const char *message
     }
 }
 
-static tare_status create_runtime(struct job *job, tare_error *error) {
+static tare_status create_runtime(struct job *job, enum need need, tare_error *error) {
     const struct arguments *arguments = &job->arguments;
-    char devices[MAX_REPEATS * MAX_NAME_BYTES], *end = devices;
-    for (uint32_t i = 0; i < arguments->devices.count; i++)
-        end = stpcpy(stpcpy(end, i ? "," : ""), arguments->devices.items[i]);
     tare_runtime_options options = {
-        .struct_size = sizeof options,
-        .flags = arguments->no_mmap ? TARE_RUNTIME_NO_MMAP : 0,
-        .thread_count = arguments->threads,
-        .budget_count = arguments->budgets.count,
-        .budgets = arguments->budgets.items,
+        .flags = arguments->command->lists_devices ? TARE_RUNTIME_ALL_DEVICES : 0,
         .process_bytes = process_bytes(job),
         .log = log_message,
         .log_context = job,
-        .devices = arguments->devices.count ? devices : NULL,
     };
-    return tare_runtime_create(&options, &job->runtime, error);
+    return need == NEED_WEIGHTS ? setup_calibrated_runtime(arguments, options, &job->runtime, error)
+                                : setup_runtime(arguments, options, &job->runtime, error);
 }
 
 tare_status job_start(struct job *job, enum need need, tare_error *error) {
     /* The runtime comes before the model, so that a wrong device or pool costs no download. */
     tare_status status = input_read(&job->arguments, &job->input, error);
     if (status == TARE_OK)
-        status = create_runtime(job, error);
+        status = create_runtime(job, need, error);
     if (status == TARE_OK && job->arguments.model)
         status = locate_model(job->arguments.model, need, &job->model_path, error);
     return status;
@@ -99,6 +94,8 @@ tare_status job_plan(struct job *job, uint32_t context, uint32_t logit_rows, tar
         .batch_tokens = job->arguments.batch,
         .logit_rows = logit_rows,
         .cache_type = job->arguments.cache,
+        .flags = job->arguments.trace ? TARE_MODEL_TRACED : 0,
+        .pins = job->arguments.pins.items,
     };
     tare_status status =
         tare_model_open(job->runtime, job->model_path.text, &options, &job->model, error);
@@ -145,7 +142,7 @@ static tare_status refuse_length(const struct job *job, uint64_t token_count, ta
 
 tare_status job_accept_plan(struct job *job, uint64_t token_count, tare_error *error) {
     if (job->arguments.json) {
-        tare_status status = summary_report(job->model, &job->report, error);
+        tare_status status = summary_min_budgets(job->model, &job->min_budgets, error);
         if (status != TARE_OK)
             return status;
     }
@@ -172,6 +169,28 @@ static int32_t show_loading(void *context, uint64_t done, uint64_t total) {
     return loading->job->interrupted;
 }
 
+/* `estimated` is the plan from before the pipelines were measured. */
+static void explain_settling(const struct job *job, const tare_plan *estimated) {
+    const tare_ledger *now;
+    for (uint32_t pool = 0; (now = tare_plan_ledger(tare_model_plan(job->model), pool)); pool++) {
+        const tare_ledger *before = tare_plan_ledger(estimated, pool);
+        uint64_t held = now->weights + now->state, planned = before->weights + before->state;
+        if (pool && held < planned && now->total)
+            console_say("the pipelines on %s take %s instead of the estimated %s, so %s of weights "
+                        "and cache moved off it",
+                        now->pool, size_text(now->pipelines).text,
+                        size_text(before->pipelines).text, size_text(planned - held).text);
+        else if (pool && held < planned)
+            console_say("the pipelines on %s take more than the estimated %s, so all %s of weights "
+                        "and cache moved off it",
+                        now->pool, size_text(before->pipelines).text, size_text(planned).text);
+        if (job->arguments.verbose && now->pipeline_count)
+            console_say("pool %s holds %s, with %s for %s", now->pool, size_text(now->total).text,
+                        size_text(now->pipelines).text,
+                        ledger_meaning(now, &ledger_lines[PIPELINES_LINE]).text);
+    }
+}
+
 tare_status job_load(struct job *job, tare_error *error) {
     free(job->input.text);
     job->input = (struct input){0};
@@ -182,9 +201,18 @@ tare_status job_load(struct job *job, tare_error *error) {
     struct loading loading = {job, progress_start("loading", 0)};
     tare_load_options options = {
         .struct_size = sizeof options, .progress = show_loading, .progress_context = &loading};
+    const tare_plan *estimated = tare_model_plan(job->model);
     tare_status status = tare_model_load(job->model, &options, error);
     progress_finish(&loading.progress);
-    return status == TARE_OK ? tare_sequence_open(job->model, &job->sequence, error) : status;
+    if (status != TARE_OK)
+        return status;
+    explain_settling(job, estimated);
+    return tare_sequence_open(job->model, &job->sequence, error);
+}
+
+void job_report_plan(struct job *job) {
+    if (job->min_budgets)
+        summary_report(job->model, job->min_budgets, &job->report);
 }
 
 bool job_flush(struct job *job) {
@@ -197,5 +225,6 @@ void job_close(struct job *job) {
     tare_sequence_release(job->sequence);
     close_model(job);
     tare_runtime_release(job->runtime);
+    free(job->min_budgets);
     free(job->input.text);
 }

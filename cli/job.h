@@ -22,6 +22,7 @@ struct job {
     struct path model_path;
     tare_runtime *runtime;
     tare_model *model;
+    uint64_t *min_budgets; /* by pool, once a plan is to be reported */
     tare_tokenizer *tokenizer;
     tare_token *tokens; /* of the input */
     uint64_t token_count;
@@ -34,17 +35,20 @@ struct job {
     char notices[2048]; /* each ended by a zero */
 };
 
-/* Reads the text, finds or downloads the model if there is one, and creates the runtime. */
+/* Reads the text, creates the runtime, and finds or downloads the model if there is one. A command
+ * that needs weights has the devices calibrated. */
 tare_status job_start(struct job *job, enum need need, tare_error *error);
 /* Opens the model, in place of any that is open. `context` may be 0 or TARE_CONTEXT_MAX. */
 tare_status job_plan(struct job *job, uint32_t context, uint32_t logit_rows, tare_error *error);
 /* Turns the input into tokens. */
 tare_status job_encode(struct job *job, uint32_t flags, tare_error *error);
-/* Settles on the plan: reports it, and refuses it if it does not fit, or is too short for so many
+/* Takes the plan as final, and refuses it if it does not fit, or is too short for so many
  * tokens. */
 tare_status job_accept_plan(struct job *job, uint64_t token_count, tare_error *error);
 /* Frees the input, loads the weights and opens the sequence. */
 tare_status job_load(struct job *job, tare_error *error);
+/* Reports the plan that was accepted, if any, as loading has left it. */
+void job_report_plan(struct job *job);
 /* Flushes standard output, and returns whether all of it has been written. */
 bool job_flush(struct job *job);
 void job_close(struct job *job);

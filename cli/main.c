@@ -50,6 +50,7 @@ int main(int count, char **words) {
     tare_status status = arguments_parse(count, words, &job.arguments, &error);
     if (status == TARE_OK)
         status = perform(&job, &error);
+    job_report_plan(&job);
     if (status == TARE_OK && job.report.incomplete)
         status = fail_memory(&error, "writing JSON");
     if (status != TARE_OK && job.arguments.json) {

@@ -8,7 +8,12 @@
 /* The value of a count that was not given and has no default. */
 #define NOT_GIVEN UINT64_MAX
 
-enum { MAX_REPEATS = TARE_MAX_STOPS, MAX_NAME_BYTES = 64, MAX_TIMINGS = 1000 };
+enum {
+    MAX_REPEATS = TARE_MAX_STOPS,
+    MAX_NAME_BYTES = 64,
+    MAX_PATTERN_BYTES = 128,
+    MAX_TIMINGS = 1000
+};
 
 /* The values of an option that may be repeated, ended by null. */
 struct strings {
@@ -22,6 +27,12 @@ struct budgets {
     char pools[MAX_REPEATS][MAX_NAME_BYTES];
 };
 
+struct pins {
+    uint32_t count;
+    tare_pin items[MAX_REPEATS + 1];
+    char patterns[MAX_REPEATS][MAX_PATTERN_BYTES];
+};
+
 /* Planning sizes are 0 where the choice is left to the planner. */
 struct arguments {
     const struct command *command; /* null if none was named */
@@ -33,11 +44,14 @@ struct arguments {
 
     uint64_t context, batch, threads;
     struct budgets budgets;
-    struct strings devices;
+    struct strings devices, exclusions;
+    struct pins pins;
+    const char *costs;
     tare_type cache;
     bool no_mmap;
 
-    const char *html;
+    const char *html, *trace;
+    bool missing;
 
     uint64_t max_tokens, seed, top_k, keep;
     float temperature, top_p, min_p, repeat_penalty;

@@ -40,10 +40,16 @@ static const char *group_title(enum group group) {
         return "Sampling";
     case GROUP_BENCH:
         return "Work";
-    case GROUP_GENERAL:
-        break;
+    case GROUP_DEVICES:
+    case GROUP_COSTS:
+        return "Devices";
+    case GROUP_TRACE:
+        return "Timing";
+    case GROUP_CALIBRATION:
+        return "Measuring";
+    default:
+        return "General";
     }
-    return "General";
 }
 
 static void print_option(const struct option_row *option) {
@@ -68,7 +74,7 @@ static void print_command(const struct command *command) {
     for (int i = 0; i < OPTION_COUNT; i++) {
         if (!command_takes(command, options[i].group))
             continue;
-        if (i == 0 || options[i].group != options[i - 1].group)
+        if (i == 0 || strcmp(group_title(options[i].group), group_title(options[i - 1].group)) != 0)
             printf("\n%s:\n", group_title(options[i].group));
         print_option(&options[i]);
     }

@@ -55,6 +55,8 @@ const struct option_row options[] = {
 
     {GROUP_PAGE, 0, "html", "FILE", KIND_STRING, FIELD(html),
      .help = "Also draw the plan, as one self-contained page"},
+    {GROUP_TRACE, 0, "trace", "FILE", KIND_STRING, FIELD(trace),
+     .help = "Write each step's measured and predicted time, for Perfetto; the run is slower"},
 
     {GROUP_PLANNING, 0, "ctx", "N|max", KIND_CONTEXT, FIELD(context),
      .help = "Longest context; max is the longest that fits (default: the model's own, at most "
@@ -63,19 +65,30 @@ const struct option_row options[] = {
     {GROUP_PLANNING, 0, "batch", "N", KIND_COUNT, FIELD(batch),
      .help = "Most tokens computed at once (default: the planner's choice)", .min = 1,
      .max = MAX_TOKENS},
-    {GROUP_PLANNING, 0, "budget", "POOL=SIZE", KIND_BUDGET, FIELD(budgets),
+    {GROUP_PLANNING, 0, "cache", "TYPE", KIND_CACHE, FIELD(cache),
+     .help = "Type of the KV cache: f16, f32 or q8_0", .preset = "f16"},
+    {GROUP_PLANNING, 0, "no-mmap", NULL, KIND_FLAG, FIELD(no_mmap),
+     .help = "Read the weights into memory instead of mapping them"},
+    {GROUP_PLANNING, 0, "pin", "GLOB=DEVICE", KIND_PIN, FIELD(pins),
+     .help = "Keep the weights and caches whose names match on a device, as in 'blk.*.ffn_*=cpu'; "
+             "may be repeated, and the first match counts"},
+
+    {GROUP_CALIBRATION, 0, "missing", NULL, KIND_FLAG, FIELD(missing),
+     .help = "Measure only the devices that never have been"},
+
+    {GROUP_DEVICES, 0, "budget", "POOL=SIZE", KIND_BUDGET, FIELD(budgets),
      .help = "Hard limit on memory, such as host=2GiB; may be repeated (default: what is "
              "available now)"},
-    {GROUP_PLANNING, 0, "device", "NAME", KIND_STRINGS, FIELD(devices),
+    {GROUP_DEVICES, 0, "device", "NAME", KIND_STRINGS, FIELD(devices),
      .help = "A device to use; repeat it in order of preference. The CPU takes what they leave "
              "(default: TARE_DEVICES)",
      .min = 1, .max = MAX_NAME_BYTES - 1},
-    {GROUP_PLANNING, 0, "cache", "TYPE", KIND_CACHE, FIELD(cache),
-     .help = "Type of the KV cache: f16, f32 or q8_0", .preset = "f16"},
-    {GROUP_PLANNING, 't', "threads", "N", KIND_COUNT, FIELD(threads),
+    {GROUP_DEVICES, 0, "exclude", "NAME", KIND_STRINGS, FIELD(exclusions),
+     .help = "A device to leave idle; may be repeated", .min = 1, .max = MAX_NAME_BYTES - 1},
+    {GROUP_DEVICES, 't', "threads", "N", KIND_COUNT, FIELD(threads),
      .help = "Threads (default: from CPU affinity and the cgroup quota)", .min = 1, .max = 1024},
-    {GROUP_PLANNING, 0, "no-mmap", NULL, KIND_FLAG, FIELD(no_mmap),
-     .help = "Read the weights into memory instead of mapping them"},
+    {GROUP_COSTS, 0, "costs", "FILE", KIND_STRING, FIELD(costs),
+     .help = "Take the speed of devices from a file like that of 'tare calibrate --json'"},
 
     {GROUP_GENERAL, 0, "json", NULL, KIND_FLAG, FIELD(json),
      .help = "Print the result, or the error, as one JSON object"},

@@ -14,7 +14,13 @@ enum group {
     GROUP_PAGE = 8,
     GROUP_REPLY = 16,
     GROUP_SAMPLING = 32,
-    GROUP_BENCH = 64
+    GROUP_BENCH = 64,
+    GROUP_DEVICES = 128,
+    GROUP_COSTS = 256,
+    GROUP_TRACE = 512,
+    GROUP_CALIBRATION = 1024,
+    /* For every command that plans. */
+    GROUPS_PLANNING = GROUP_PLANNING | GROUP_DEVICES | GROUP_COSTS
 };
 
 /* What an option's field in `struct arguments` holds. */
@@ -26,6 +32,7 @@ enum kind {
     KIND_CONTEXT, /* a count, or "max" */
     KIND_REAL,    /* float, from `min` to `max` */
     KIND_BUDGET,  /* struct budgets */
+    KIND_PIN,     /* struct pins */
     KIND_CACHE    /* tare_type */
 };
 
@@ -41,7 +48,7 @@ struct option_row {
     const char *preset; /* the default, as a user would write it */
 };
 
-enum { OPTION_COUNT = 31 };
+enum { OPTION_COUNT = 36 };
 extern const struct option_row options[];
 
 /* Checks a value and stores it. The message says what was wanted, and leaves out the option. */

@@ -141,6 +141,10 @@ static tare_status check_whole(const struct parser *parser, tare_error *error) {
         return fail(error, TARE_ERROR_ARGUMENT, "%s needs -p TEXT or -f FILE", command->name);
     if (arguments->keep && !arguments->shift)
         return fail(error, TARE_ERROR_ARGUMENT, "--keep needs --shift");
+    for (const char *const *name = arguments->devices.items; *name; name++)
+        for (const char *const *other = arguments->exclusions.items; *other; other++)
+            if (strcmp(*name, *other) == 0)
+                return fail(error, TARE_ERROR_ARGUMENT, "%s is both named and excluded", *name);
     if (!arguments->prefill && !arguments->decode)
         return fail(error, TARE_ERROR_ARGUMENT, "--prefill and --decode cannot both be 0");
     return TARE_OK;

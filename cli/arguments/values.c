@@ -86,6 +86,19 @@ static tare_status add_budget(const char *value, struct budgets *budgets, tare_e
     return TARE_OK;
 }
 
+static tare_status add_pin(const char *value, struct pins *pins, tare_error *error) {
+    const char *sign = strrchr(value, '=');
+    if (!sign || sign == value || !sign[1] || sign - value >= MAX_PATTERN_BYTES)
+        return fail(error, TARE_ERROR_ARGUMENT,
+                    "a pattern of under %d bytes and a device, as in 'blk.*.ffn_*=cpu'",
+                    MAX_PATTERN_BYTES);
+    if (pins->count == MAX_REPEATS)
+        return too_many(error);
+    const char *pattern = memcpy(pins->patterns[pins->count], value, sign - value);
+    pins->items[pins->count++] = (tare_pin){pattern, sign + 1};
+    return TARE_OK;
+}
+
 static tare_status add_string(const struct option_row *option, const char *value,
                               struct strings *strings, tare_error *error) {
     size_t bytes = strlen(value);
@@ -129,6 +142,8 @@ tare_status option_set(const struct option_row *option, const char *value,
         return read_real(option, value, field, error);
     case KIND_BUDGET:
         return add_budget(value, field, error);
+    case KIND_PIN:
+        return add_pin(value, field, error);
     case KIND_CACHE:
         return read_cache(value, field, error);
     }

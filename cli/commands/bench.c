@@ -3,6 +3,7 @@
  */
 #include "cli/commands/commands.h"
 #include "cli/output/console.h"
+#include "cli/plan/summary.h"
 #include "support/error.h"
 #include "support/numbers.h"
 
@@ -12,7 +13,8 @@
 struct part {
     const char *name;
     uint64_t token_count;
-    uint64_t step_tokens;      /* in one evaluation */
+    uint64_t step_tokens; /* in one evaluation */
+    double predicted_rate;
     double rates[MAX_TIMINGS]; /* tokens a second, sorted */
 };
 
@@ -53,9 +55,9 @@ static tare_status measure(struct job *job, const tare_token *tokens, struct par
 
 static void print_part(const struct part *part, const struct arguments *arguments) {
     if (part->token_count)
-        printf("%-8s%8" PRIu64 "%8" PRIu64 "%12.2f%12.2f%12.2f\n", part->name, part->token_count,
-               arguments->depth, median(part, arguments->repeat), part->rates[0],
-               part->rates[arguments->repeat - 1]);
+        printf("%-8s%8" PRIu64 "%8" PRIu64 "%12.2f%12.2f%12.2f%12.2f\n", part->name,
+               part->token_count, arguments->depth, median(part, arguments->repeat), part->rates[0],
+               part->rates[arguments->repeat - 1], part->predicted_rate);
 }
 
 static void report_part(struct report *report, const struct part *part, uint64_t repeat) {
@@ -70,8 +72,10 @@ static void report_part(struct report *report, const struct part *part, uint64_t
 
 static tare_status measure_all(struct job *job, const tare_token *tokens, tare_error *error) {
     const struct arguments *arguments = &job->arguments;
-    struct part prefill = {"prefill", arguments->prefill, .step_tokens = arguments->prefill};
-    struct part decode = {"decode", arguments->decode, .step_tokens = 1};
+    struct forecast forecast = summary_forecast(job->model);
+    struct part prefill = {"prefill", arguments->prefill, arguments->prefill,
+                           .predicted_rate = forecast.prefill_rate};
+    struct part decode = {"decode", arguments->decode, 1, .predicted_rate = forecast.decode_rate};
     tare_status status = TARE_OK;
     if (arguments->depth)
         status = tare_sequence_evaluate(job->sequence, tokens, arguments->depth, 0, error);
@@ -87,9 +91,12 @@ static tare_status measure_all(struct job *job, const tare_token *tokens, tare_e
         report_part(&job->report, &decode, arguments->repeat);
         report_members(&job->report, json_pack("{sI}", "depth", (json_int_t)arguments->depth));
     } else {
-        printf("%-8s%8s%8s%12s%12s%12s\n", "", "tokens", "depth", "tokens/s", "slowest", "fastest");
+        printf("%-8s%8s%8s%12s%12s%12s%12s\n", "", "tokens", "depth", "tokens/s", "slowest",
+               "fastest", "predicted");
         print_part(&prefill, arguments);
         print_part(&decode, arguments);
+        if (forecast.default_device)
+            printf("The prediction rests on default costs for %s.\n", forecast.default_device);
     }
     return TARE_OK;
 }

@@ -3,18 +3,18 @@
 #include "cli/arguments/options.h"
 
 const struct command commands[] = {
-    {"run", command_run, GROUP_TEXT | GROUP_REPLY | GROUP_SAMPLING | GROUP_PLANNING,
+    {"run", command_run, GROUP_TEXT | GROUP_REPLY | GROUP_SAMPLING | GROUP_TRACE | GROUPS_PLANNING,
      .takes_model = true, .summary = "Continue a text",
      .details = "The new text is printed as it is written, and Ctrl-C ends it. Without a text, the "
                 "model begins from its start token.",
      .example = "hf:openai-community/gpt2 -p 'Once upon a time' -n 64"},
-    {"plan", command_plan, GROUP_TEXT | GROUP_PAGE | GROUP_PLANNING, .takes_model = true,
+    {"plan", command_plan, GROUP_TEXT | GROUP_PAGE | GROUPS_PLANNING, .takes_model = true,
      .summary = "Show the memory that a model will take, without loading it",
      .details = "The figures are those of 'tare run' with the same options. Only headers are read "
                 "or downloaded, and a budget may be more than this machine has. A text matters "
                 "only if it is long enough to need memory of its own.",
      .example = "hf:openai-community/gpt2 --budget host=600MiB --html plan.html"},
-    {"score", command_score, GROUP_TEXT | GROUP_PLANNING, .takes_model = true, .needs_text = true,
+    {"score", command_score, GROUP_TEXT | GROUPS_PLANNING, .takes_model = true, .needs_text = true,
      .summary = "Print the log-probability of each token of a text",
      .details = "Logarithms are natural. The first token has none; it is the start token if the "
                 "model expects one. The perplexity comes last.",
@@ -23,13 +23,21 @@ const struct command commands[] = {
      .summary = "Print the token ids of a text",
      .details = "No special token is added. A GGUF file that holds only a vocabulary will do.",
      .example = "hf:openai-community/gpt2 -p 'Hello, world'"},
-    {"bench", command_bench, GROUP_BENCH | GROUP_PLANNING, .takes_model = true,
+    {"bench", command_bench, GROUP_BENCH | GROUPS_PLANNING, .takes_model = true,
      .summary = "Measure tokens a second",
      .details = "After a warm-up, each part is timed on seeded random tokens, starting from "
                 "--depth tokens of context. Without --ctx, the context is just long enough.",
      .example = "model.gguf --prefill 512 --decode 64 --depth 4096"},
-    {"devices", command_devices, .summary = "List the devices, pools of memory and plugins",
-     .details = "A plugin that was passed over is listed with the reason.", .example = "--json"},
+    {"devices", command_devices, GROUP_DEVICES | GROUP_COSTS, .lists_devices = true,
+     .summary = "List the devices, pools of memory and plugins",
+     .details = "Whatever was passed over is listed with the reason, and each device with the "
+                "source of its costs.",
+     .example = "--json"},
+    {"calibrate", command_calibrate, GROUP_CALIBRATION | GROUP_DEVICES,
+     .summary = "Measure the speed of the devices again",
+     .details = "It takes two seconds, and is best done on an idle machine. Later plans with as "
+                "many threads use the figures. With --json it prints what --costs reads.",
+     .example = "--json > costs.json"},
     {0},
 };
 

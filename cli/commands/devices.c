@@ -13,11 +13,12 @@ static json_t *describe(const tare_runtime *runtime) {
     json_t *devices = json_array(), *pools = json_array(), *plugins = json_array();
     const tare_device_info *device;
     for (uint32_t i = 0; (device = tare_runtime_device(runtime, i)); i++)
-        json_array_append_new(
-            devices,
-            json_pack("{so ss so so so}", "name", report_name(device->name), "kind",
-                      kind_name(device->kind), "description", report_name(device->description),
-                      "plugin", report_name(device->plugin), "pool", report_name(device->pool)));
+        json_array_append_new(devices,
+                              json_pack("{so ss so so so ss}", "name", report_name(device->name),
+                                        "kind", kind_name(device->kind), "description",
+                                        report_name(device->description), "plugin",
+                                        report_name(device->plugin), "pool",
+                                        report_name(device->pool), "costs", device->costs_source));
     const tare_pool_info *pool;
     for (uint32_t i = 0; (pool = tare_runtime_pool(runtime, i)); i++)
         json_array_append_new(pools, json_pack("{so sI so}", "name", report_name(pool->name),
@@ -37,8 +38,8 @@ static void print_lists(const tare_runtime *runtime) {
     puts("Devices");
     const tare_device_info *device;
     for (uint32_t i = 0; (device = tare_runtime_device(runtime, i)); i++)
-        escape_line(stdout, "  %-10s %s (pool %s)", device->name, device->description,
-                    device->pool);
+        escape_line(stdout, "  %-10s %s (pool %s, %s costs)", device->name, device->description,
+                    device->pool, device->costs_source);
     puts("Pools");
     const tare_pool_info *pool;
     for (uint32_t i = 0; (pool = tare_runtime_pool(runtime, i)); i++)
@@ -49,7 +50,8 @@ static void print_lists(const tare_runtime *runtime) {
     for (uint32_t i = 0; (plugin = tare_runtime_plugin(runtime, i)); i++) {
         escape_line(stdout, "  %-10s %s", plugin->name, plugin->path);
         if (*plugin->reason)
-            escape_line(stdout, "  %-10s passed over: %s", "", plugin->reason);
+            escape_line(stdout, "  %-10s %s: %s", "",
+                        plugin->status == TARE_OK ? "note" : "passed over", plugin->reason);
     }
     printf("Threads      %" PRIu32 "\n", tare_runtime_thread_count(runtime));
 }

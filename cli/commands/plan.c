@@ -21,7 +21,7 @@ tare_status command_plan(struct job *job, tare_error *error) {
     if (status == TARE_OK)
         status = job_plan(job, arguments->context, 1, error);
     if (status == TARE_OK)
-        status = summary_make(job->model, arguments->model, &summary, error);
+        status = summary_make(job->model, arguments, &summary, error);
     if (status != TARE_OK)
         return status;
 

@@ -2,6 +2,7 @@
 #include "cli/commands/commands.h"
 #include "cli/output/console.h"
 #include "cli/output/escape.h"
+#include "cli/output/trace.h"
 #include "support/error.h"
 #include "support/numbers.h"
 
@@ -26,6 +27,7 @@ struct reply {
     uint64_t seed;
     uint64_t max_tokens;
     bool to_terminal;
+    struct trace trace;
 
     tare_token *tokens; /* collected only for --json */
     uint64_t token_count;
@@ -89,6 +91,8 @@ static tare_status begin(struct reply *reply, tare_error *error) {
         .seed = reply->seed,
     };
     tare_status status = tare_sequence_set_sampling(job->sequence, &sampling, error);
+    if (status == TARE_OK && arguments->trace)
+        status = tare_sequence_trace(job->sequence, trace_step, &reply->trace, error);
     if (status != TARE_OK)
         return status;
     tare_reply_options options = {
@@ -146,6 +150,7 @@ static tare_status generate(struct reply *reply, tare_error *error) {
     while (status == TARE_OK && !reply->stop) {
         const tare_piece *piece;
         status = tare_sequence_next(job->sequence, &piece, error);
+        trace_end_piece(&reply->trace);
         if (status == TARE_OK)
             take_piece(reply, piece);
         if (!job_flush(job))
@@ -229,7 +234,10 @@ tare_status command_run(struct job *job, tare_error *error) {
         if (!reply.tokens)
             return fail_memory(error, "making room for the new tokens");
     }
-    status = write_reply(&reply, error);
+    status = trace_open(&reply.trace, arguments->trace, job->runtime, error);
+    if (status == TARE_OK)
+        status = write_reply(&reply, error);
     free(reply.tokens);
-    return status;
+    tare_status closing = trace_close(&reply.trace, status == TARE_OK ? error : NULL);
+    return status == TARE_OK ? closing : status;
 }

@@ -1,13 +1,11 @@
 #include "cli/hub/locate.h"
 
+#include "cli/helper.h"
 #include "cli/hub/gather.h"
 #include "support/error.h"
 #include "support/numbers.h"
 
 #include <dirent.h>
-#include <errno.h>
-#include <fcntl.h>
-#include <spawn.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/wait.h>
@@ -64,49 +62,17 @@ static bool is_offline(void) {
     return false;
 }
 
-static struct path fetcher_path(void) {
-    struct path self = {0};
-    char *slash =
-        readlink("/proc/self/exe", self.text, PATH_MAX) > 0 ? strrchr(self.text, '/') : NULL;
-    return path_format("%.*s/%s", slash ? (int)(slash - self.text) : 0, self.text,
-                       TARE_FETCH_FROM_BIN);
-}
-
-/* Returns 0 or an errno. */
-static int spawn_into(char *const *words, int output, pid_t *child) {
-    posix_spawn_file_actions_t actions;
-    int failure = posix_spawn_file_actions_init(&actions);
-    if (failure)
-        return failure;
-    failure = posix_spawn_file_actions_adddup2(&actions, output, STDOUT_FILENO);
-    if (!failure)
-        failure = posix_spawn(child, words[0], &actions, NULL, words, environ);
-    posix_spawn_file_actions_destroy(&actions);
-    return failure;
-}
-
 /* See fetch/main.c for the other side. */
 static tare_status fetch(const char *reference, enum need need, struct path *path,
                          tare_error *error) {
-    int ends[2];
-    if (pipe2(ends, O_CLOEXEC) != 0)
-        return fail(error, TARE_ERROR_FILE, "cannot make a pipe: %s", strerror(errno));
-    struct path program = fetcher_path();
+    struct path program = helper_path("tare-fetch");
     char need_digit[] = {(char)('0' + need), '\0'};
-    char *words[] = {program.text, need_digit, (char *)reference, NULL};
-    pid_t child;
-    int failure = spawn_into(words, ends[1], &child);
-    close(ends[1]);
-    *path = (struct path){0};
-    char *end = path->text;
-    for (ssize_t bytes; (bytes = read(ends[0], end, path->text + PATH_MAX - end)) > 0;)
-        end += bytes;
-    close(ends[0]);
-    if (failure)
-        return fail(error, TARE_ERROR_FILE, "cannot start %s: %s", program.text, strerror(failure));
-
-    int outcome;
-    if (waitpid(child, &outcome, 0) < 0 || !WIFEXITED(outcome) || !path->text[0])
+    struct helper helper;
+    if (helper_start((const char *[]){program.text, need_digit, reference, NULL}, &helper, error))
+        return TARE_ERROR_FILE;
+    path->text[fread(path->text, 1, PATH_MAX, helper.output)] = '\0';
+    int outcome = helper_finish(&helper);
+    if (outcome < 0 || !WIFEXITED(outcome) || !path->text[0])
         return fail(error, TARE_ERROR_FILE, "%s ended without an answer", program.text);
     tare_status status = WEXITSTATUS(outcome);
     return status == TARE_OK ? TARE_OK : fail(error, status, "%s", path->text);

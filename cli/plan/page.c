@@ -1,6 +1,7 @@
 /* The plan as one HTML page, with no script and nothing to fetch. */
 #include "cli/output/escape.h"
 #include "cli/plan/arena.h"
+#include "cli/plan/placement.h"
 #include "cli/plan/summary.h"
 #include "support/error.h"
 #include "support/numbers.h"
@@ -30,6 +31,7 @@ static const char HEAD[] =
     "dl { display: grid; grid-template-columns: auto 1fr; gap: 0 16px; margin: 0; }\n"
     "@media (min-width: 860px) { dl { grid-template-columns: 56px auto 56px auto; } }\n"
     "dt { color: var(--faint); } dd { margin: 0; }\n"
+    "td { padding: 0 16px 0 0; vertical-align: top; } td b { white-space: nowrap; }\n"
     ".bar { position: relative; display: flex; height: 28px; background: var(--ground); }\n"
     ".bar + .bar { margin-top: 8px; }\n"
     ".bar small { position: absolute; align-self: center; color: #fff; }\n"
@@ -84,11 +86,38 @@ static void write_pool(FILE *page, const tare_ledger *ledger, const char *source
         fputs("<small>enlarged</small></div>\n", page);
     }
     fputs("<p class=legend>\n", page);
-    for (const struct ledger_line *line = ledger_lines; line < ledger_lines + LEDGER_LINES; line++)
-        if (ledger_bytes(ledger, line))
-            fprintf(page, "<span title=\"%s\"><i class=%s></i>%s <b>%s</b></span>\n", line->meaning,
-                    line->name, line->name, size_text(ledger_bytes(ledger, line)).text);
+    for (const struct ledger_line *line = ledger_lines; line < ledger_lines + LEDGER_LINES;
+         line++) {
+        if (!ledger_bytes(ledger, line))
+            continue;
+        struct meaning meaning = ledger_meaning(ledger, line);
+        write_between(page, "<span title=\"", meaning.text, "\">");
+        fprintf(page, "<i class=%s></i>%s <b>%s</b>", line->name, line->name,
+                size_text(ledger_bytes(ledger, line)).text);
+        if (line == &ledger_lines[PIPELINES_LINE] && ledger->pipeline_count)
+            write_between(page, "<small>", meaning.text, "</small>");
+        fputs("</span>\n", page);
+    }
     fputs("</p>\n", page);
+}
+
+static tare_status write_placement(FILE *page, const tare_model *model, tare_error *error) {
+    json_t *lines = placement_describe(model);
+    if (!lines)
+        return fail_memory(error, "listing the placement");
+    if (placement_is_spread(lines)) {
+        fputs("<h2>Placement</h2>\n<table>\n", page);
+        struct placement_line line;
+        for (size_t i = 0; (line = placement_line(lines, i)).memory; i++) {
+            write_between(page, "<tr><td>", line.memory, "<td>");
+            fprintf(page, "<b>%s</b><td>", size_text(line.bytes).text);
+            placement_write_contents(page, ESCAPE_HTML, line);
+            fputc('\n', page);
+        }
+        fputs("</table>\n", page);
+    }
+    json_decref(lines);
+    return TARE_OK;
 }
 
 static tare_status write_page(FILE *page, const struct summary *summary, tare_error *error) {
@@ -102,11 +131,15 @@ static tare_status write_page(FILE *page, const struct summary *summary, tare_er
     fputs("</dl>\n", page);
     const tare_ledger *ledger;
     for (uint32_t i = 0; (ledger = tare_plan_ledger(summary->plan, i)); i++)
-        write_pool(page, ledger, tare_runtime_pool(summary->runtime, i)->budget_source);
+        if (ledger_is_shown(ledger))
+            write_pool(page, ledger, tare_runtime_pool(summary->runtime, i)->budget_source);
+    tare_status status = write_placement(page, summary->handle, error);
+    if (status != TARE_OK)
+        return status;
     fputs("<h2>Arena<small>offset against time<i class=activations></i>tensors"
           "<i class=workspace></i>workspace</small></h2>\n",
           page);
-    tare_status status = arena_draw(page, summary->plan, error);
+    status = arena_draw(page, summary->plan, error);
     fputs("</html>\n", page);
     return status;
 }

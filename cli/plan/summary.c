@@ -1,28 +1,68 @@
 #include "cli/plan/summary.h"
 
+#include "cli/plan/placement.h"
 #include "support/error.h"
+#include "support/numbers.h"
 
 #include <inttypes.h>
 #include <stddef.h>
+#include <stdlib.h>
 #include <string.h>
 
-#define LINE(name, meaning)                                                                        \
-    { #name, meaning, offsetof(tare_ledger, name) }
+#define LINE(name, meaning, card_meaning)                                                          \
+    { #name, meaning, card_meaning, offsetof(tare_ledger, name) }
 
 const struct ledger_line ledger_lines[LEDGER_LINES] = {
-    LINE(weights, "mapped pages included"),
-    LINE(state, "the KV cache"),
-    LINE(activations, "intermediate results, inputs and logits"),
-    LINE(workspace, "the kernels' scratch"),
-    LINE(staging, "transfer buffers"),
-    LINE(pipelines, "compiled shaders"),
-    LINE(overhead, "tokenizer, threads, libraries and the process"),
+    LINE(weights, "mapped pages included", "copied from the file"),
+    LINE(state, "the KV cache", NULL),
+    LINE(activations, "intermediate results, inputs and logits", "intermediate results"),
+    LINE(workspace, "the kernels' scratch", NULL),
+    LINE(staging, "transfer buffers", NULL),
+    [PIPELINES_LINE] = LINE(pipelines, "the driver's, for compiling shaders", NULL),
+    LINE(overhead, "tokenizer, threads, libraries and the process",
+         "the driver's own, and rounding"),
 };
 
 uint64_t ledger_bytes(const tare_ledger *ledger, const struct ledger_line *line) {
     uint64_t bytes;
     memcpy(&bytes, (const char *)ledger + line->field, sizeof bytes);
     return bytes;
+}
+
+static bool is_host(const tare_ledger *ledger) {
+    return strcmp(ledger->pool, "host") == 0;
+}
+
+struct meaning ledger_meaning(const tare_ledger *ledger, const struct ledger_line *line) {
+    struct meaning meaning;
+    if (line == &ledger_lines[PIPELINES_LINE] && ledger->pipeline_count)
+        snprintf(meaning.text, sizeof meaning.text, "%" PRIu32 " pipeline%s: %s",
+                 ledger->pipeline_count, ledger->pipeline_count == 1 ? "" : "s",
+                 ledger->pipeline_method);
+    else
+        snprintf(meaning.text, sizeof meaning.text, "%s",
+                 is_host(ledger) || !line->card_meaning ? line->meaning : line->card_meaning);
+    return meaning;
+}
+
+bool ledger_is_shown(const tare_ledger *ledger) {
+    return ledger->total || is_host(ledger);
+}
+
+struct forecast summary_forecast(const tare_model *model) {
+    const tare_model_info *info = tare_model_describe(model);
+    const tare_plan *plan = tare_model_plan(model);
+    const tare_plan_info *runs = tare_plan_describe(plan);
+    uint64_t rows = min_u64(info->batch_tokens, info->context_tokens);
+    struct forecast forecast = {.prefill_rate = (double)rows / runs->large_run_seconds,
+                                .decode_rate = 1 / runs->small_run_seconds,
+                                .prefill_copied_bytes = runs->large_run_copied_bytes / rows,
+                                .decode_copied_bytes = runs->small_run_copied_bytes};
+    const tare_device_info *device;
+    for (uint32_t i = 0; (device = tare_runtime_device(tare_model_runtime(model), i)); i++)
+        if (tare_plan_node_count(plan, i) && strcmp(device->costs_source, "default") == 0)
+            forecast.default_device = device->name;
+    return forecast;
 }
 
 /* Begins a fact, or with a null label adds to the last. */
@@ -81,55 +121,104 @@ static void say_plan(struct summary *summary) {
         say(summary, NULL, "equal to its lower bound");
 }
 
-tare_status summary_make(const tare_model *model, const char *name, struct summary *summary,
-                         tare_error *error) {
-    *summary = (struct summary){name, model, tare_model_describe(model), tare_model_runtime(model),
-                                .plan = tare_model_plan(model)};
-    tare_status status = tare_model_max_context(model, &summary->max_context, error);
-    if (status != TARE_OK)
-        return status;
+static void say_speed(struct summary *summary) {
+    struct forecast forecast = summary_forecast(summary->handle);
+    say(summary, "Speed", "about %.*f tokens/s in prefill and %.*f in decode",
+        forecast.prefill_rate < 100, forecast.prefill_rate, forecast.decode_rate < 100,
+        forecast.decode_rate);
+    if (forecast.default_device)
+        say(summary, NULL, ", by default costs for %s (see tare calibrate)",
+            forecast.default_device);
+    if (forecast.prefill_copied_bytes || forecast.decode_copied_bytes)
+        say(summary, "Copies", "%s a token in prefill and %s in decode",
+            size_text(forecast.prefill_copied_bytes).text,
+            size_text(forecast.decode_copied_bytes).text);
+    const tare_device_info *device;
+    for (uint32_t i = 0;
+         summary->fact_count < MAX_FACTS && (device = tare_runtime_device(summary->runtime, i));
+         i++)
+        if (!tare_plan_node_count(summary->plan, i))
+            say(summary, "Idle", "%s: %s", device->name, tare_plan_idle_reason(summary->plan, i));
+}
+
+tare_status summary_make(const tare_model *model, const struct arguments *arguments,
+                         struct summary *summary, tare_error *error) {
+    *summary = (struct summary){arguments->model, model, tare_model_describe(model),
+                                tare_model_runtime(model), .plan = tare_model_plan(model)};
+    /* The search takes dozens of plans, and opening may have made it already. */
+    if (arguments->context == TARE_CONTEXT_MAX && tare_plan_describe(summary->plan)->fits) {
+        summary->max_context = summary->model->context_tokens;
+    } else {
+        tare_status status = tare_model_max_context(model, &summary->max_context, error);
+        if (status != TARE_OK)
+            return status;
+    }
     say_model(summary);
     say_plan(summary);
+    say_speed(summary);
     return TARE_OK;
 }
 
 static json_t *describe_pool(const tare_ledger *ledger, const char *source, uint64_t min_budget) {
     json_t *pool =
-        json_pack("{so sI so sI sI}", "name", report_name(ledger->pool), "budget",
+        json_pack("{so sI so sI sI sI so}", "name", report_name(ledger->pool), "budget",
                   (json_int_t)ledger->budget, "budget_source", report_name(source), "min_budget",
-                  (json_int_t)min_budget, "total", (json_int_t)ledger->total);
+                  (json_int_t)min_budget, "total", (json_int_t)ledger->total, "pipeline_count",
+                  (json_int_t)ledger->pipeline_count, "pipeline_method",
+                  report_name(ledger->pipeline_method));
     for (const struct ledger_line *line = ledger_lines; line < ledger_lines + LEDGER_LINES; line++)
         json_object_set_new(pool, line->name, json_integer(ledger_bytes(ledger, line)));
     return pool;
 }
 
-tare_status summary_report(const tare_model *model, struct report *report, tare_error *error) {
+tare_status summary_min_budgets(const tare_model *model, uint64_t **budgets, tare_error *error) {
+    uint32_t count = 1;
+    while (tare_runtime_pool(tare_model_runtime(model), count))
+        count++;
+    uint64_t *bytes = calloc(count, sizeof *bytes);
+    tare_status status = bytes ? TARE_OK : fail_memory(error, "listing pools");
+    for (uint32_t pool = 0; status == TARE_OK && pool < count; pool++)
+        status = tare_model_min_budget(model, pool, &bytes[pool], error);
+    *budgets = status == TARE_OK ? bytes : NULL;
+    if (status != TARE_OK)
+        free(bytes);
+    return status;
+}
+
+static json_t *describe_devices(const tare_runtime *runtime, const tare_plan *plan) {
+    json_t *nodes = json_object(), *idle = json_object(), *costs = json_object();
+    const tare_device_info *device;
+    for (uint32_t i = 0; (device = tare_runtime_device(runtime, i)); i++) {
+        if (tare_plan_node_count(plan, i))
+            json_object_set_new(nodes, device->name, json_integer(tare_plan_node_count(plan, i)));
+        else
+            json_object_set_new(idle, device->name, report_name(tare_plan_idle_reason(plan, i)));
+        json_object_set_new(costs, device->name, json_string(device->costs_source));
+    }
+    return json_pack("{so so so}", "nodes", nodes, "idle", idle, "costs", costs);
+}
+
+void summary_report(const tare_model *model, const uint64_t *min_budgets, struct report *report) {
     const tare_runtime *runtime = tare_model_runtime(model);
     const tare_plan *plan = tare_model_plan(model);
     json_t *pools = json_array();
     const tare_ledger *ledger;
     for (uint32_t i = 0; (ledger = tare_plan_ledger(plan, i)); i++) {
-        uint64_t min_budget;
-        tare_status status = tare_model_min_budget(model, i, &min_budget, error);
-        if (status != TARE_OK) {
-            json_decref(pools);
-            return status;
-        }
         const char *source = tare_runtime_pool(runtime, i)->budget_source;
-        json_array_append_new(pools, describe_pool(ledger, source, min_budget));
+        json_array_append_new(pools, describe_pool(ledger, source, min_budgets[i]));
     }
-    json_t *nodes = json_object();
-    const tare_device_info *device;
-    for (uint32_t i = 0; (device = tare_runtime_device(runtime, i)); i++)
-        if (tare_plan_node_count(plan, i))
-            json_object_set_new(nodes, device->name, json_integer(tare_plan_node_count(plan, i)));
-
     const tare_model_info *info = tare_model_describe(model);
     report_members(report,
                    json_pack("{sI sI ss sI so so}", "context", (json_int_t)info->context_tokens,
                              "batch", (json_int_t)info->batch_tokens, "cache",
                              tare_type_describe(info->cache_type)->name, "threads",
-                             (json_int_t)tare_runtime_thread_count(runtime), "nodes", nodes,
-                             "pools", pools));
-    return TARE_OK;
+                             (json_int_t)tare_runtime_thread_count(runtime), "pools", pools,
+                             "placement", placement_describe(model)));
+    report_members(report, describe_devices(runtime, plan));
+    struct forecast forecast = summary_forecast(model);
+    report_members(report, json_pack("{s{so? so?} s{sI sI}}", "predicted", "prefill_tps",
+                                     json_real(forecast.prefill_rate), "decode_tps",
+                                     json_real(forecast.decode_rate), "copied_bytes_per_token",
+                                     "prefill", (json_int_t)forecast.prefill_copied_bytes, "decode",
+                                     (json_int_t)forecast.decode_copied_bytes));
 }

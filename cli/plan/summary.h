@@ -2,18 +2,36 @@
 #ifndef TARE_CLI_PLAN_SUMMARY_H
 #define TARE_CLI_PLAN_SUMMARY_H
 
+#include "cli/arguments/arguments.h"
 #include "cli/output/report.h"
 
-enum { LEDGER_LINES = 7, MAX_FACTS = 8 };
+enum { LEDGER_LINES = 7, PIPELINES_LINE = 5, MAX_FACTS = 32 };
 
 struct ledger_line {
     const char *name;
     const char *meaning;
-    size_t field; /* an offset into tare_ledger */
+    const char *card_meaning; /* null if it is the same */
+    size_t field;             /* an offset into tare_ledger */
 };
 
 extern const struct ledger_line ledger_lines[LEDGER_LINES];
 uint64_t ledger_bytes(const tare_ledger *ledger, const struct ledger_line *line);
+
+struct meaning {
+    char text[160];
+};
+/* What the line stands for in this ledger. */
+struct meaning ledger_meaning(const tare_ledger *ledger, const struct ledger_line *line);
+/* Pools of idle devices are left out of the table and the page. */
+bool ledger_is_shown(const tare_ledger *ledger);
+
+/* Rates are in tokens a second. */
+struct forecast {
+    double prefill_rate, decode_rate;
+    uint64_t prefill_copied_bytes, decode_copied_bytes; /* for each token */
+    const char *default_device; /* one with nodes whose costs are defaults; or null */
+};
+struct forecast summary_forecast(const tare_model *model);
 
 struct fact {
     const char *label;
@@ -31,11 +49,13 @@ struct summary {
     struct fact facts[MAX_FACTS]; /* all but the ledgers, in words */
 };
 
-tare_status summary_make(const tare_model *model, const char *name, struct summary *summary,
-                         tare_error *error);
+tare_status summary_make(const tare_model *model, const struct arguments *arguments,
+                         struct summary *summary, tare_error *error);
 
+/* An array by pool, to free; null after a failure. Ask before loading. */
+tare_status summary_min_budgets(const tare_model *model, uint64_t **budgets, tare_error *error);
 /* Reports the keys that every command with a plan has. */
-tare_status summary_report(const tare_model *model, struct report *report, tare_error *error);
+void summary_report(const tare_model *model, const uint64_t *min_budgets, struct report *report);
 tare_status table_print(const struct summary *summary, tare_error *error);
 tare_status page_write(const struct summary *summary, const char *path, tare_error *error);
 

@@ -41,6 +41,7 @@ void sandbox_enter(void) {
         unsetenv(unset[i]);
     setenv("HF_HOME", text_of("%s/hf", sandbox), 1);
     setenv("XDG_CACHE_HOME", text_of("%s/cache", sandbox), 1);
+    setenv("TARE_CACHE", "", 1);
     setenv("HF_HUB_OFFLINE", "1", 1);
     kept_json = json_array();
 }

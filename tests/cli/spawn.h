@@ -16,7 +16,8 @@
 #define TARE_COMMAND TARE_BUILD_DIR "/bin/tare"
 #define FIXTURE(name) (TARE_SOURCE_DIR "/tests/models/fixtures/" name)
 
-/* Also points the Hugging Face cache at ./hf, and sets HF_HUB_OFFLINE. */
+/* Also points the Hugging Face cache at ./hf, sets HF_HUB_OFFLINE, and empties TARE_CACHE, so that
+ * no run stops to calibrate. */
 void sandbox_enter(void);
 void sandbox_leave(void);
 
