@@ -11,12 +11,16 @@ enum { KIB = 1 << 10, MIB = 1 << 20, MAX_STATISTICS = 48 };
 
 /* Upper estimates. */
 enum {
+    DRIVERS_BYTES = 64 * MIB,
+    LOADER_BYTES = 2 * MIB,      /* with this plugin; both were mapped before it opened */
     DEVICE_BYTES_ONCE = 8 * MIB, /* a code arena, and scratch */
     DEVICE_BYTES_EACH = 256 * KIB,
     SMALLEST_ARENA_BYTES = 256 * KIB,
     HOST_BYTES_ONCE = 32 * MIB, /* the pages of the driver's compiler */
-    HOST_BYTES_EACH = 2 * MIB,
+    HOST_BYTES_EACH = 1 * MIB,
     HOST_BYTES_PER_COMPILER = 16 * MIB,
+    SOFTWARE_BYTES_ONCE = 192 * MIB, /* mostly the peak of LLVM, which compiles one at a time */
+    SOFTWARE_BYTES_EACH = 6 * MIB,
     /* Resident memory is the whole process's, so far greater growth may be another thread's. It is
      * charged, but not held against later plans. */
     MOST_REMEMBERED_EXCESS = 4
@@ -24,11 +28,9 @@ enum {
 
 enum method { METHOD_ESTIMATE, METHOD_HEAP, METHOD_STATISTICS, METHOD_RESIDENT, METHOD_COUNT };
 
-static const char *const methods[METHOD_COUNT][2] = {
-    {"estimate", "estimate"},
-    {"measured from heap usage", "measured earlier from heap usage"},
-    {"measured from the driver's statistics", "measured earlier from the driver's statistics"},
-    {"measured from resident memory", "measured earlier from resident memory"}};
+static const char *const methods[METHOD_COUNT] = {"estimate", "measured from heap usage",
+                                                  "measured from the driver's statistics",
+                                                  "measured from resident memory"};
 
 struct cache_name footprint_file(const struct gpu *gpu, uint64_t key, const char *suffix) {
     struct cache_name name;
@@ -44,21 +46,22 @@ uint32_t footprint_compilers(const struct gpu *gpu, uint32_t pipeline_count) {
 static struct footprint estimate(const struct gpu *gpu, const tare_pipeline_set *set) {
     const struct footprints *known = &gpu->footprints;
     uint64_t count = set->count, each = max_u64(DEVICE_BYTES_EACH, known->most_bytes_each);
-    return (struct footprint){
-        .set = cache_hash(0, set->keys, count * sizeof *set->keys),
-        .device_bytes = gpu->adapter.abilities.is_software
-                            ? 0
-                            : max_u64(DEVICE_BYTES_ONCE, known->shared_bytes) + count * each,
-        .host_bytes = HOST_BYTES_ONCE + count * HOST_BYTES_EACH +
-                      (uint64_t)footprint_compilers(gpu, set->count) * HOST_BYTES_PER_COMPILER};
+    struct footprint footprint = {.set = cache_hash(0, set->keys, count * sizeof *set->keys)};
+    if (gpu->adapter.abilities.is_software) {
+        footprint.host_bytes = SOFTWARE_BYTES_ONCE + count * SOFTWARE_BYTES_EACH;
+        return footprint;
+    }
+    footprint.device_bytes = max_u64(DEVICE_BYTES_ONCE, known->shared_bytes) + count * each;
+    footprint.host_bytes = HOST_BYTES_ONCE + count * HOST_BYTES_EACH +
+                           (uint64_t)footprint_compilers(gpu, set->count) * HOST_BYTES_PER_COMPILER;
+    return footprint;
 }
 
-static void show(const struct gpu *gpu, const struct footprint *footprint, bool is_earlier,
-                 tare_pipeline_set *set) {
+static void show(const struct gpu *gpu, const struct footprint *footprint, tare_pipeline_set *set) {
     set->pool_bytes = adapter_is_discrete(&gpu->adapter) ? footprint->device_bytes : 0;
     set->host_bytes =
         saturating_add(footprint->host_bytes, footprint->device_bytes - set->pool_bytes);
-    set->method = methods[footprint->method][is_earlier];
+    set->method = methods[footprint->method];
 }
 
 /* ---- Remembering ---- */
@@ -99,12 +102,31 @@ static void remember(struct gpu *gpu, const struct footprint *footprint) {
 void footprint_price(const tare_device *device, tare_pipeline_set *set) {
     struct gpu *gpu = device->state;
     struct footprint footprint = estimate(gpu, set), earlier;
-    if (recall(gpu, footprint.set, &earlier)) {
-        /* More threads may compile now than did then. */
+    /* The compiler may need more host memory than it did then, when the driver's own cache may
+     * have spared it the work. */
+    if (recall(gpu, footprint.set, &earlier) &&
+        (earlier.method != METHOD_RESIDENT || earlier.host_bytes >= footprint.host_bytes)) {
         earlier.host_bytes = max_u64(earlier.host_bytes, footprint.host_bytes);
         footprint = earlier;
     }
-    show(gpu, &footprint, true, set);
+    show(gpu, &footprint, set);
+}
+
+/* Drivers stay mapped after their instance ends, so only a process's first one shows their size. */
+uint64_t footprint_drivers(const struct gpu *first, uint64_t added_bytes) {
+    const tare_host *host = first->host;
+    struct cache_name name = footprint_file(first, 0, "drivers");
+    uint64_t length, most = DRIVERS_BYTES;
+    uint64_t *kept =
+        cache_read(host->allocator, host->cache_folder, name.text, sizeof *kept, &length);
+    if (length == sizeof *kept)
+        most = max_u64(most, *kept);
+    memory_free(kept);
+    /* In coarse steps, so that noise seldom changes a plan from one run to the next. */
+    uint64_t bytes = round_up(LOADER_BYTES + added_bytes, DRIVERS_BYTES / 4);
+    if (bytes > most && bytes <= (uint64_t)MOST_REMEMBERED_EXCESS * DRIVERS_BYTES)
+        cache_write(host->cache_folder, name.text, &bytes, sizeof bytes);
+    return max_u64(bytes, most);
 }
 
 /* ---- The driver's statistics ---- */
@@ -202,8 +224,8 @@ static uint64_t heap_growth(struct gpu *gpu, struct survey *survey) {
 }
 
 void footprint_begin(struct gpu *gpu, struct survey *survey) {
-    *survey =
-        (struct survey){.resident_bytes = process_resident_bytes(), .heap_bytes = heap_bytes(gpu)};
+    survey->residence = process_residence();
+    survey->heap_bytes = heap_bytes(gpu);
 }
 
 void footprint_created(struct gpu *gpu, struct survey *survey) {
@@ -215,10 +237,28 @@ static void log_sources(const struct gpu *gpu, const tare_pipeline_set *set, uin
     char message[256];
     snprintf(message, sizeof message,
              "%s: %u pipelines, in bytes: heap usage %" PRIu64 ", code %" PRIu64
-             ", scratch per subgroup %" PRIu64 ", resident growth %" PRIu64,
+             ", scratch per subgroup %" PRIu64 ", resident memory %" PRIu64,
              gpu->name, set->count, heap, statistics->code_bytes, statistics->scratch_bytes,
              resident);
     gpu->host->log(gpu->host->context, TARE_LOG_DEBUG, message);
+}
+
+/* Replaces the estimate on a software device, and can only raise it on any other, where it is a
+ * small share and an unchanged figure saves planning again. Returns the measurement. */
+static uint64_t settle_host(struct gpu *gpu, const struct survey *survey,
+                            struct footprint *footprint) {
+    struct residence before = survey->residence, after = process_residence();
+    /* The compiler's peak shows only if it is also the process's. */
+    bool shows_peak = after.peak > before.peak;
+    uint64_t bytes = gpu->footprints.resident_bytes +
+                     round_up(growth(before.now, shows_peak ? after.peak : after.now), MIB);
+    gpu->footprints.resident_bytes += growth(before.now, after.now);
+    bool is_software = gpu->adapter.abilities.is_software;
+    if (bytes > footprint->host_bytes || (is_software && shows_peak)) {
+        footprint->host_bytes = bytes;
+        footprint->method = is_software ? METHOD_RESIDENT : footprint->method;
+    }
+    return bytes;
 }
 
 tare_status footprint_settle(struct gpu *gpu, struct survey *survey, const VkPipeline *pipelines,
@@ -247,26 +287,18 @@ tare_status footprint_settle(struct gpu *gpu, struct survey *survey, const VkPip
     } else {
         footprint.device_bytes += by_statistics;
     }
-    /* Growth misses the compiler's peak, and all that was resident from an earlier set, so it can
-     * raise the estimate but not replace it. */
-    uint64_t resident = growth(survey->resident_bytes, process_resident_bytes());
-    footprint.host_bytes = max_u64(estimated.host_bytes, round_up(resident, MIB));
-    if (gpu->adapter.abilities.is_software && footprint.host_bytes > estimated.host_bytes)
-        footprint.method = METHOD_RESIDENT;
-
+    uint64_t resident = settle_host(gpu, survey, &footprint);
     log_sources(gpu, set, by_heap, &statistics, resident);
     if (footprint.host_bytes <= MOST_REMEMBERED_EXCESS * estimated.host_bytes)
         remember(gpu, &footprint);
-    show(gpu, &footprint, false, set);
+    show(gpu, &footprint, set);
     return TARE_OK;
 }
 
-void footprint_unloading(struct gpu *gpu, struct survey *survey) {
-    survey->heap_bytes = heap_bytes(gpu);
-}
-
 void footprint_unloaded(struct gpu *gpu, const struct survey *survey) {
+    struct footprints *known = &gpu->footprints;
     uint64_t freed_bytes = growth(heap_bytes(gpu), survey->heap_bytes);
-    gpu->footprints.shared_bytes =
-        growth(freed_bytes, gpu->footprints.shared_bytes + survey->created_bytes);
+    known->shared_bytes = growth(freed_bytes, known->shared_bytes + survey->created_bytes);
+    freed_bytes = growth(process_residence().now, survey->residence.now);
+    known->resident_bytes = growth(freed_bytes, known->resident_bytes);
 }

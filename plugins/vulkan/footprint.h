@@ -3,10 +3,9 @@
 #ifndef TARE_VULKAN_FOOTPRINT_H
 #define TARE_VULKAN_FOOTPRINT_H
 
+#include "plugins/vulkan/heaps.h"
+
 #include <pthread.h>
-#include <stdbool.h>
-#include <tare/plugin.h>
-#include <vulkan/vulkan.h>
 
 enum { REMEMBERED_SETS = 16, MAX_COMPILERS = 8 };
 
@@ -25,6 +24,7 @@ struct footprints {
     _Atomic uint64_t shared_bytes;
     _Atomic uint64_t most_bytes_each; /* that a set's pipelines have taken on average */
     bool is_revealing;                /* heap usage has been seen to follow pipelines */
+    uint64_t resident_bytes;          /* that building pipelines has left in the process */
     pthread_mutex_t lock;
     struct footprint sets[REMEMBERED_SETS];
     uint32_t set_count;
@@ -32,9 +32,9 @@ struct footprints {
 
 /* The readings around the building of one set. */
 struct survey {
-    uint64_t resident_bytes; /* of the process, at the start */
-    uint64_t heap_bytes;     /* at the last reading */
-    uint64_t created_bytes;  /* that creating the pipelines added to the heaps */
+    struct residence residence; /* at the start */
+    uint64_t heap_bytes;        /* at the last reading */
+    uint64_t created_bytes;     /* that creating the pipelines added to the heaps */
 };
 
 struct cache_name {
@@ -43,20 +43,22 @@ struct cache_name {
 /* For a file that holds for this device, driver and build of the shaders alone. */
 struct cache_name footprint_file(const struct gpu *gpu, uint64_t key, const char *suffix);
 
+/* The host memory of the loader and the drivers, given what starting them has just added. */
+uint64_t footprint_drivers(const struct gpu *first, uint64_t added_bytes);
+
 /* How many threads compile a set. */
 uint32_t footprint_compilers(const struct gpu *gpu, uint32_t pipeline_count);
 
 void footprint_price(const tare_device *device, tare_pipeline_set *set);
 
-/* In this order, with `heap_lock` held: before anything, once the pipelines exist, and once each
- * has run. The last fills in the set. */
+/* With `heap_lock` held and from zeros, in this order: before anything, once the pipelines exist,
+ * and once each has run. The last fills in the set. */
 void footprint_begin(struct gpu *gpu, struct survey *survey);
 void footprint_created(struct gpu *gpu, struct survey *survey);
 tare_status footprint_settle(struct gpu *gpu, struct survey *survey, const VkPipeline *pipelines,
                              tare_pipeline_set *set, tare_error *error);
 
-/* Around the destruction of a set's pipelines, with `heap_lock` held. */
-void footprint_unloading(struct gpu *gpu, struct survey *survey);
+/* Once they are destroyed, which is preceded by another footprint_begin. */
 void footprint_unloaded(struct gpu *gpu, const struct survey *survey);
 
 #endif

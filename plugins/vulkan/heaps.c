@@ -127,12 +127,18 @@ uint64_t heaps_pool_bytes(const struct heaps *heaps, const struct adapter *adapt
     return adapter->memory.memoryHeaps[heaps->types[0].heap].size / 100 * UNREPORTED_FREE_PERCENT;
 }
 
-uint64_t process_resident_bytes(void) {
-    char text[128] = "";
-    int descriptor = open("/proc/self/statm", O_RDONLY | O_CLOEXEC);
+static uint64_t status_bytes(const char *status, const char *key) {
+    const char *line = strstr(status, key);
+    return line ? strtoull(line + strlen(key), NULL, 10) << 10 : 0;
+}
+
+struct residence process_residence(void) {
+    char status[4096] = "";
+    int descriptor = open("/proc/self/status", O_RDONLY | O_CLOEXEC);
     if (descriptor < 0)
-        return 0;
-    const char *second = read(descriptor, text, sizeof text - 1) > 0 ? strchr(text, ' ') : NULL;
+        return (struct residence){0};
+    if (read(descriptor, status, sizeof status - 1) < 0)
+        status[0] = '\0';
     close(descriptor);
-    return second ? strtoull(second, NULL, 10) * sysconf(_SC_PAGESIZE) : 0;
+    return (struct residence){status_bytes(status, "\nVmRSS:"), status_bytes(status, "\nVmHWM:")};
 }

@@ -39,8 +39,12 @@ struct usage heaps_usage(const struct heaps *heaps, const struct adapter *adapte
 /* What a discrete card has free now; 0 for any other. */
 uint64_t heaps_pool_bytes(const struct heaps *heaps, const struct adapter *adapter);
 
-/* The process's resident memory, or 0 if the system does not tell. */
-uint64_t process_resident_bytes(void);
+/* The process's resident memory, in bytes; zeros if the system does not tell. */
+struct residence {
+    uint64_t now;
+    uint64_t peak;
+};
+struct residence process_residence(void);
 
 static inline uint64_t growth(uint64_t before, uint64_t after) {
     return after > before ? after - before : 0;

@@ -107,7 +107,7 @@ static void *compile_some(void *context) {
     return NULL;
 }
 
-/* Drivers' compilers recurse deeply, and expect far more stack than the host's workers have. */
+/* On threads of its own, since drivers' compilers need more stack than the host's workers have. */
 static VkResult compile_all(struct pipelines *pipelines) {
     pthread_t threads[MAX_COMPILERS];
     uint32_t started = 0;
@@ -202,7 +202,7 @@ void pipelines_unload(const tare_device *device, void *compiled) {
     struct gpu *gpu = device->state;
     struct pipelines *pipelines = compiled;
     pthread_mutex_lock(&gpu->heap_lock);
-    footprint_unloading(gpu, &pipelines->survey);
+    footprint_begin(gpu, &pipelines->survey);
     for (uint32_t i = 0; i < pipelines->count; i++)
         if (pipelines->handles[i])
             vkDestroyPipeline(gpu->device, pipelines->handles[i], NULL);

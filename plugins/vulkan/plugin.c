@@ -4,13 +4,6 @@
 #include "plugins/vulkan/pipelines.h"
 #include "support/error.h"
 #include "support/memory.h"
-#include "support/numbers.h"
-
-enum {
-    LOADER_BYTES = 2 << 20, /* the loader and this plugin, which were mapped before it opened */
-    /* Coarse, so that the noise in a measurement seldom changes a plan from one run to the next. */
-    RESIDENT_STEP_BYTES = 16 << 20
-};
 
 struct plugin {
     tare_plugin table; /* first, so that it is also the allocation */
@@ -27,11 +20,12 @@ static void close_plugin(const tare_plugin *table) {
 
 static tare_status set_up(struct plugin *plugin, const tare_host *host, tare_error *error) {
     const struct discovery *discovery = &plugin->discovery;
-    uint64_t resident_bytes = process_resident_bytes();
+    uint64_t resident_bytes = process_residence().now;
     tare_status status = discovery_open(&plugin->discovery, host, error);
     if (status)
         return status;
-    resident_bytes = LOADER_BYTES + growth(resident_bytes, process_resident_bytes());
+    resident_bytes =
+        footprint_drivers(discovery->gpus, growth(resident_bytes, process_residence().now));
     plugin->devices = memory_allocate(host->allocator, discovery->gpu_count, sizeof(tare_device *));
     if (!plugin->devices)
         return fail_memory(error, "listing Vulkan devices");
@@ -55,7 +49,7 @@ static tare_status set_up(struct plugin *plugin, const tare_host *host, tare_err
                       .price = footprint_price,
                       .compile = pipelines_compile,
                       .unload = pipelines_unload,
-                      .resident_bytes = round_up(resident_bytes, RESIDENT_STEP_BYTES),
+                      .resident_bytes = resident_bytes,
                       .notes = *discovery->notes.message ? discovery->notes.message : NULL};
     return TARE_OK;
 }
