@@ -17,8 +17,13 @@ static uint32_t options(const struct survey *survey, const struct terms *terms,
     uint32_t devices = course->devices[n], holding = holding_at(survey, course, n);
     if (holding--) {
         uint32_t home = terms->homes[holding];
-        bool may_stream = home == HOST_SPACE && !survey->holdings[holding].is_unstreamable;
-        devices &= survey->space_devices[home] | (may_stream ? terms->streamers : 0);
+        const struct holding *held = &survey->holdings[holding];
+        uint32_t guests = 0;
+        if (terms->streamers && !held->has_state)
+            guests = home != HOST_SPACE ? survey->space_devices[HOST_SPACE]
+                     : held->is_split   ? 0
+                                        : terms->streamers;
+        devices &= survey->space_devices[home] | guests;
     }
     devices = devices & terms->devices ? devices & terms->devices : devices;
     /* Among named devices that share the host's memory, order decides and not costs. */
@@ -33,7 +38,7 @@ static double step_seconds(const struct survey *survey, const struct terms *term
     const struct device *device = survey_device(survey, d);
     double seconds = course->seconds[n * survey->device_count + d];
     uint32_t holding = holding_at(survey, course, n);
-    if (!holding-- || terms->homes[holding] == device->space)
+    if (!holding-- || terms->homes[holding] != HOST_SPACE || device->space == HOST_SPACE)
         return seconds;
     double copying = transfer_seconds(survey->study->devices, HOST_SPACE, device->space,
                                       (double)survey->holdings[holding].bytes);

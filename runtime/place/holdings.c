@@ -89,10 +89,10 @@ static void add_member(struct survey *survey, struct member *members, tare_tenso
     uint64_t bytes = tensor_bytes(graph, &graph->tensors[x]);
     holding->bytes += bytes;
     holding->is_table &= !survey->study->usages[x].is_read_whole;
-    holding->is_unstreamable |= graph->tensors[x].role == ROLE_STATE;
+    holding->has_state |= graph->tensors[x].role == ROLE_STATE;
     for (uint32_t space = 1; space < survey->study->devices->space_count; space++) {
         uint64_t max_bytes = kind_type(survey->study->devices->spaces[space].tensors)->max_bytes;
-        holding->is_unstreamable |= max_bytes && bytes > max_bytes;
+        holding->is_split |= max_bytes && bytes > max_bytes;
     }
 }
 

@@ -13,10 +13,12 @@
 #include <string.h>
 
 enum {
-    MAX_COMBINATIONS = 729,
+    MAX_COMBINATIONS = 256,
     /* Stopping a few holdings short can save changes of device. This spans a layer or two. */
     WINDOW = 16,
-    MAX_ROUNDS = 12
+    MAX_ROUNDS = 24,
+    CAREFUL_HOLDINGS = 2,
+    MAX_DRAFTS = 4000 /* of small graphs */
 };
 
 enum order { ORDER_FORWARD, ORDER_BACKWARD, ORDER_GAIN, ORDER_COUNT };
@@ -38,6 +40,9 @@ struct searcher {
     placement *trial;
     placement *best;
     double best_seconds;
+    uint32_t draft_count;
+    bool has_failed;  /* some draft was over a card's budget */
+    uint32_t culprit; /* the outline with the largest arena on the card that was last over budget */
 };
 
 static const struct device *card_at(const struct searcher *searcher, uint32_t card) {
@@ -81,8 +86,13 @@ static tare_status try_terms(struct searcher *searcher, struct terms terms, uint
         if (plan->oversized && plan->oversized->space == card->space)
             excess[c] = UINT64_MAX;
         *is_kept &= excess[c] == 0;
+        for (uint32_t i = 0; excess[c] && i < plan->schedule_count; i++)
+            if (plan->schedules[i].arenas[card->space].packing.bytes ==
+                plan->buffers[card->space].bytes)
+                searcher->culprit = i;
     }
     tare_plan_release(plan);
+    searcher->has_failed |= !*is_kept;
     if (*is_kept) {
         searcher->best_seconds = seconds;
         memcpy(searcher->best, searcher->trial, placement_bytes(searcher->study));
@@ -111,22 +121,71 @@ static bool set_combination(struct searcher *searcher, uint32_t digits) {
     return is_possible;
 }
 
+/* If the fastest assignment needs too large an arena, tries it again without each of that arena's
+ * nodes in turn. `first` keeps one set of nodes from being tried in every order. */
+static tare_status try_and_repair(struct searcher *searcher, struct terms terms, uint32_t first) {
+    struct survey *survey = searcher->survey;
+    if (searcher->draft_count >= MAX_DRAFTS ||
+        assign(survey, terms, false, searcher->trial) >= searcher->best_seconds)
+        return TARE_OK;
+    uint64_t excess[MAX_USABLE_DEVICES];
+    bool is_kept = false;
+    searcher->draft_count++;
+    tare_status status = try_terms(searcher, terms, excess, &is_kept);
+    if (status || is_kept || first == UINT32_MAX)
+        return status;
+    const struct course *course = &survey->courses[searcher->culprit];
+    const struct outline *outline = course->outline;
+    placement tried[SMALL_GRAPH_CHOICES];
+    memcpy(tried, searcher->trial + outline->first_choice, outline->node_count);
+    first -= outline->first_choice;
+    for (uint32_t n = first <= outline->node_count ? first : 0; !status && n < outline->node_count;
+         n++) {
+        uint32_t all = course->devices[n], holding = survey->holding_of_node[outline->nodes[n]];
+        bool is_bound = holding && terms.homes[holding - 1] != HOST_SPACE &&
+                        (!terms.streamers || survey->holdings[holding - 1].has_state);
+        if (is_bound || survey_device(survey, tried[n])->space == HOST_SPACE ||
+            !(all & survey->space_devices[HOST_SPACE]))
+            continue;
+        course->devices[n] &= survey->space_devices[HOST_SPACE];
+        status = try_and_repair(searcher, terms, outline->first_choice + n + 1);
+        course->devices[n] = all;
+    }
+    return status;
+}
+
+/* Whether the holdings alone leave room on each card. */
+static bool homes_may_fit(const struct searcher *searcher) {
+    for (uint32_t c = 0; c < searcher->card_count; c++) {
+        const struct device *card = card_at(searcher, c);
+        uint64_t bytes = 0;
+        for (uint32_t h = 0; h < searcher->survey->holding_count; h++)
+            bytes += searcher->homes[h] == card->space ? searcher->survey->holdings[h].bytes : 0;
+        if (card->pool != HOST_POOL && bytes > searcher->study->budgets[card->pool])
+            return false;
+    }
+    return true;
+}
+
+/* Repairs come in a second pass, when the first has left a good time to beat. */
 static tare_status try_all_homes(struct searcher *searcher, uint32_t combination_count) {
     const uint32_t on_host = searcher->survey->space_devices[HOST_SPACE];
     tare_status status = TARE_OK;
-    for (uint32_t digits = combination_count; !status && digits-- > 0;) {
-        if (!set_combination(searcher, digits))
+    for (uint32_t turn = 0; !status && turn < 2 * combination_count; turn++) {
+        bool repairs = turn >= combination_count;
+        if (repairs && !searcher->has_failed)
+            break;
+        if (!set_combination(searcher, combination_count - 1 - turn % combination_count) ||
+            !homes_may_fit(searcher))
             continue;
         /* With all cards or only one, each with and without streaming. */
-        for (uint32_t way = 0; !status && way < 2 * (searcher->card_count + 1); way++) {
+        uint32_t way_count = searcher->card_count > 1 ? 2 * (searcher->card_count + 1) : 2;
+        for (uint32_t way = 0; !status && way < way_count; way++) {
             uint32_t cards = way < 2 ? ~on_host : 1U << searcher->cards[way / 2 - 1];
-            struct terms terms = {searcher->homes, on_host | cards, way % 2 ? cards : 0, false};
-            uint64_t excess[MAX_USABLE_DEVICES];
-            bool is_kept;
-            if (assign(searcher->survey, terms, false, searcher->trial) < searcher->best_seconds)
-                status = try_terms(searcher, terms, excess, &is_kept);
-            if (way == 1 && searcher->card_count == 1)
-                break;
+            status = try_and_repair(
+                searcher,
+                (struct terms){searcher->homes, on_host | cards, way % 2 ? 0 : cards, false},
+                repairs ? 0 : UINT32_MAX);
         }
     }
     return status;
@@ -176,16 +235,17 @@ struct deal {
     uint32_t devices;
     uint64_t capacities[MAX_USABLE_DEVICES]; /* for holdings that are free to move */
     uint64_t loads[MAX_USABLE_DEVICES];
+    uint32_t ends[MAX_USABLE_DEVICES]; /* the rank at which each card's share stopped */
 };
 
-/* Deals at most `limit` ranks, and sets it to the number dealt. */
-static struct terms deal_out(struct searcher *searcher, struct deal *deal, uint32_t *limit) {
+/* Each card takes ranks until it is full or reaches its limit. */
+static struct terms deal_out(struct searcher *searcher, struct deal *deal, const uint32_t *limits) {
     reset_homes(searcher, false);
     uint32_t r = 0, streamers = 0;
-    for (uint32_t c = 0; c < deal->card_count; c++) {
+    for (uint32_t c = 0; c < deal->card_count; deal->ends[c++] = r) {
         uint32_t card = deal->devices & 1U << searcher->cards[c];
         streamers = streamers || !deal->may_stream ? streamers : card;
-        for (deal->loads[c] = 0; card && r < *limit; r++) {
+        for (deal->loads[c] = 0; card && r < limits[c]; r++) {
             const struct holding *holding = &searcher->survey->holdings[searcher->ranks[r].holding];
             if (!(holding->devices & card))
                 continue;
@@ -195,53 +255,72 @@ static struct terms deal_out(struct searcher *searcher, struct deal *deal, uint3
             searcher->homes[searcher->ranks[r].holding] = (uint8_t)card_at(searcher, c)->space;
         }
     }
-    *limit = r;
     return (struct terms){searcher->homes, deal->devices, streamers, false};
 }
 
-static double deal_best(struct searcher *searcher, struct deal *deal, struct terms *terms) {
-    uint32_t limit = searcher->rank_count, best_limit = 0;
-    double best = INFINITY;
-    for (uint32_t tried = 0; tried < deal->window; tried++, limit--) {
+/* Tries the last few places where one card's share could end. */
+static double settle_end(struct searcher *searcher, struct deal *deal, uint32_t *limits,
+                         uint32_t card) {
+    limits[card] = searcher->rank_count;
+    double best =
+        assign(searcher->survey, deal_out(searcher, deal, limits), false, searcher->trial);
+    uint32_t end = deal->ends[card], length = end - (card ? deal->ends[card - 1] : 0),
+             best_limit = limits[card];
+    for (uint32_t less = 1; less < deal->window && less <= length; less++) {
+        limits[card] = end - less;
         double seconds =
-            assign(searcher->survey, deal_out(searcher, deal, &limit), false, searcher->trial);
-        if (seconds < best) {
-            best = seconds;
-            best_limit = limit;
-        }
-        if (!limit)
-            break;
+            assign(searcher->survey, deal_out(searcher, deal, limits), false, searcher->trial);
+        best_limit = seconds < best ? limits[card] : best_limit;
+        best = fmin(best, seconds);
     }
-    *terms = deal_out(searcher, deal, &best_limit);
+    limits[card] = best_limit;
     return best;
 }
 
-/* Arenas and pipelines are known only from a draft, so capacities start too high and come down. */
-static tare_status fill_cards(struct searcher *searcher, struct deal deal) {
+/* One end moves the others, so they are settled from the last card to the first, and back. */
+static double deal_best(struct searcher *searcher, struct deal *deal, struct terms *terms) {
+    uint32_t limits[MAX_USABLE_DEVICES];
+    for (uint32_t c = 0; c < MAX_USABLE_DEVICES; c++)
+        limits[c] = searcher->rank_count;
+    double best = INFINITY;
+    for (int32_t c = 1 - (int32_t)deal->card_count; c < (int32_t)deal->card_count; c++)
+        best = settle_end(searcher, deal, limits, (uint32_t)abs(c));
+    *terms = deal_out(searcher, deal, limits);
+    return best;
+}
+
+/* With fewer holdings the arena may shrink too. So a step goes only half the way, and the last few
+ * holdings go one by one. */
+static uint64_t lower_capacity(const struct deal *deal, uint32_t card, uint64_t excess) {
+    uint64_t load = deal->loads[card], count = deal->ends[card] - (card ? deal->ends[card - 1] : 0);
+    uint64_t step = min_u64(excess, load) / 2;
+    return load - (step > CAREFUL_HOLDINGS * load / count ? step : 1);
+}
+
+/* Arenas and pipelines are known only from a draft, so capacities start too high and come down,
+ * until the deal fits or is no faster than the best so far. */
+static tare_status lower_capacities(struct searcher *searcher, struct deal *deal) {
     const uint32_t on_host = searcher->survey->space_devices[HOST_SPACE];
-    deal.devices = on_host;
-    for (uint32_t c = 0; c < deal.card_count; c++) {
-        uint32_t pool = card_at(searcher, c)->pool;
-        deal.capacities[c] = pool == HOST_POOL ? UINT64_MAX : searcher->study->budgets[pool];
-        deal.devices |= 1U << searcher->cards[c];
-    }
-    for (uint32_t round = 0; round < MAX_ROUNDS && deal.devices != on_host; round++) {
+    for (uint32_t round = 0; round < MAX_ROUNDS * deal->card_count && deal->devices != on_host;
+         round++) {
         struct terms terms;
-        if (deal_best(searcher, &deal, &terms) >= searcher->best_seconds)
+        if (deal_best(searcher, deal, &terms) >= searcher->best_seconds)
             break;
         uint64_t excess[MAX_USABLE_DEVICES];
         bool is_kept = false;
         tare_status status = try_terms(searcher, terms, excess, &is_kept);
         if (status || is_kept)
             return status;
-        for (uint32_t c = 0; c < deal.card_count; c++) {
-            if (excess[c] && (!deal.loads[c] || excess[c] == UINT64_MAX))
-                deal.devices &= ~(1U << searcher->cards[c]);
-            /* A draft with fewer holdings has a smaller arena too, so half is always tried. */
-            else if (excess[c])
-                deal.capacities[c] =
-                    excess[c] < deal.loads[c] ? deal.loads[c] - excess[c] : deal.loads[c] / 2;
-        }
+        /* One card at a time, since its share decides where the next one's begins. */
+        uint32_t c = 0;
+        while (c + 1 < deal->card_count && !excess[c])
+            c++;
+        if (excess[c] && deal->loads[c] && excess[c] != UINT64_MAX)
+            deal->capacities[c] = lower_capacity(deal, c, excess[c]);
+        else if (excess[c] && deal->devices >> searcher->cards[c] & 1)
+            deal->devices &= ~(1U << searcher->cards[c]);
+        else
+            break; /* what is pinned does not fit */
     }
     return TARE_OK;
 }

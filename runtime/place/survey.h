@@ -12,8 +12,9 @@ struct holding {
     uint64_t bytes;
     uint32_t devices; /* those in a space that can run all its nodes */
     bool is_pinned;
-    bool is_table;        /* only looked up in, so it gains little from fast memory */
-    bool is_unstreamable; /* it has state, or would need several buffers */
+    bool is_table; /* only looked up in, so it gains little from fast memory */
+    bool has_state;
+    bool is_split; /* on some device, so it cannot be streamed */
 };
 
 /* An outline at the sizes that stand for it. The arrays are by its nodes. */

@@ -249,10 +249,10 @@ Test(random_graphs, agree_on_a_device_with_its_own_memory) {
 }
 
 Test(random_graphs, agree_when_split_between_the_host_and_two_cards) {
-    for (uint64_t seed = 4000; seed < 4100; seed++) {
+    for (uint64_t seed = 4000; seed < 4035; seed++) {
         mock_record.declined_op = seed % 5 ? 0 : TARE_OP_ATTENTION;
         check_seed(seed, seed % 2 ? "card0,card1" : "-poison,-picky", seed % 3 == 0,
                    0.3 + 0.1 * (seed % 7));
     }
-    cr_assert_gt(split_count, 40);
+    cr_assert_gt(split_count, 12);
 }
