@@ -19,6 +19,7 @@ struct searcher {
     uint8_t *homes;
     struct rank *ranks; /* of the holdings that are free to move */
     uint32_t rank_count;
+    double *gains; /* by 1 + a holding's index */
     placement *trial;
     placement *best;
     double best_seconds;

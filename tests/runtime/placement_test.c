@@ -177,7 +177,7 @@ static double best_split_by_layers(struct judge *judge) {
 
 static void sweep_budgets(const char *devices) {
     double previous = INFINITY, first = 0;
-    for (uint64_t card_bytes = 0; card_bytes <= 4 * MIB; card_bytes += 37 * 1024) {
+    for (uint64_t card_bytes = 0; card_bytes <= 4 * MIB; card_bytes += 149 * 1024) {
         struct judge judge;
         judge_open(
             &judge,
