@@ -102,6 +102,18 @@ void install_cards(const struct card *cards, uint32_t count) {
     layer_set_cards(cards, count);
 }
 
+void expect_device_loss(void) {
+    setenv("VK_LAYER_MESSAGE_ID_FILTER",
+           "VUID-vkDestroyCommandPool-commandPool-00041:VUID-vkDestroySemaphore-semaphore-01137:"
+           "VUID-vkDestroyBuffer-buffer-00922:VUID-vkFreeMemory-memory-00677:"
+           "VUID-vkDestroyPipeline-pipeline-00765",
+           1);
+}
+
+void leave_out_validation(void) {
+    setenv("VK_INSTANCE_LAYERS", "VK_LAYER_TARE_cards", 1);
+}
+
 const char *take_messages(void) {
     static char text[MAX_MESSAGE_BYTES];
     fflush(stdout);

@@ -20,6 +20,14 @@ void install_cards(const struct card *cards, uint32_t count);
     install_cards((struct card[]){__VA_ARGS__},                                                    \
                   sizeof((struct card[]){__VA_ARGS__}) / sizeof(struct card))
 
+/* Call it before the first runtime of a test that loses a device. The specification counts a wait
+ * that finds the device lost as a finished one, but the validation layer does not; so its messages
+ * about objects in use are turned off, and the test layer's own check stands alone. */
+void expect_device_loss(void);
+
+/* For the runtimes that follow, once cards are installed. */
+void leave_out_validation(void);
+
 /* All that was written to standard output, as validation messages are, since the last call. */
 const char *take_messages(void);
 /* Checks that there was no message and no misuse, and that no Vulkan object is left. */

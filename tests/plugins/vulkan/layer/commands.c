@@ -27,6 +27,7 @@ struct commands {
     size_t count, capacity;
     size_t passed_count; /* that the driver has been given */
     uint64_t copied_bytes;
+    int pending_count; /* submits of it that nothing has waited for */
 };
 
 struct pool {
@@ -44,7 +45,14 @@ static VkResult create_pool(VkDevice device, const VkCommandPoolCreateInfo *info
     return result;
 }
 
+static void check_idle(const struct commands *commands) {
+    LOCKED;
+    if (commands->pending_count)
+        layer_note_misuse("a command buffer was freed or reset before anything waited for it");
+}
+
 static void forget(struct commands *commands) {
+    check_idle(commands);
     struct commands **link = &commands->pool->members;
     while (*link != commands)
         link = &(*link)->sibling;
@@ -107,6 +115,7 @@ static void pass_dispatches(VkCommandBuffer handle) {
 static VkResult begin(VkCommandBuffer handle, const VkCommandBufferBeginInfo *info) {
     ENTER(handle, BeginCommandBuffer);
     struct commands *commands = object_find(handle);
+    check_idle(commands);
     commands->bound = (struct dispatch){0};
     commands->count = commands->passed_count = commands->copied_bytes = 0;
     return below.BeginCommandBuffer(handle, info);
@@ -183,6 +192,12 @@ static void copy_buffer(VkCommandBuffer handle, VkBuffer from, VkBuffer to, uint
     for (uint32_t i = 0; i < count; i++)
         commands->copied_bytes += regions[i].size;
     below.CmdCopyBuffer(handle, from, to, count, regions);
+}
+
+void commands_add_pending(VkCommandBuffer handle, int change) {
+    struct commands *commands = object_find(handle);
+    if (commands)
+        commands->pending_count += change;
 }
 
 void commands_add_work(VkCommandBuffer handle, struct work *work) {

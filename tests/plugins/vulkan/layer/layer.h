@@ -108,8 +108,11 @@ struct layer_counts {
 LAYER_API void layer_set_cards(const struct card *cards, uint32_t count);
 /* A card's settings, with defaults filled in. Sizes may be changed between calls of Vulkan. */
 LAYER_API struct card *layer_card(uint32_t index);
-/* At the `call`th fallible call from now, counted from 1; 0 for none. With a `name`, such as
- * "vkQueueSubmit", only those calls count. */
+/* At the `call`th fallible call from now, counted from 1; 0 for none. With a `name`, only those
+ * calls count. Four run out of memory only by name, since the validation layer does not survive it:
+ * it calls vkEnumeratePhysicalDevices, vkEnumerateDeviceExtensionProperties and
+ * vkGetPipelineExecutablePropertiesKHR itself, and takes a failed vkQueueSubmit for a running one.
+ */
 LAYER_API void layer_set_fault(enum fault_kind kind, const char *name, uint64_t call);
 
 LAYER_API struct card_counts layer_card_counts(uint32_t index);

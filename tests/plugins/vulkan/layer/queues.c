@@ -1,5 +1,5 @@
-/* Queues and waits. Both families feed lavapipe's one queue. A submit that signals timeline
- * semaphores alone is kept until the host, or a submit that is due, waits for it. */
+/* Queues and waits. Both families feed lavapipe's one queue. A submit without a fence is kept
+ * until the host, or a submit that is due, waits for it. Semaphores must be timelines. */
 #include "tests/plugins/vulkan/layer/state.h"
 
 #include <stdlib.h>
@@ -69,6 +69,8 @@ static void pass_oldest(struct queue *queue) {
     if (!queue->device->object.board->is_lost &&
         below.QueueSubmit(queue->device->real_queue, 1, &info, VK_NULL_HANDLE))
         layer_note_misuse("the driver below the layer refused a submit");
+    for (uint32_t i = 0; i < submit->count; i++)
+        commands_add_pending(submit->commands[i], -1);
     free(submit);
 }
 
@@ -98,14 +100,13 @@ static VkResult check_loss(struct device *device) {
     LOCKED;
     if (!device->object.board->is_lost)
         return VK_SUCCESS;
-    for (int family = 0; family < FAMILY_COUNT; family++)
-        pass_all(&device->queues[family]);
     below.QueueWaitIdle(device->real_queue);
     return VK_ERROR_DEVICE_LOST;
 }
 
 void queues_close(struct device *device) {
-    if (!check_loss(device) && (device->queues[0].waiting || device->queues[1].waiting))
+    check_loss(device);
+    if (device->queues[FAMILY_COMPUTE].waiting || device->queues[FAMILY_TRANSFER].waiting)
         layer_note_misuse("a device was destroyed with work that nothing had waited for");
 }
 
@@ -126,15 +127,16 @@ static struct points copy_points(uint32_t count, const VkSemaphore *semaphores,
 static void keep(struct queue *queue, const VkSubmitInfo *info) {
     const VkTimelineSemaphoreSubmitInfo *values =
         find_in_chain(info->pNext, VK_STRUCTURE_TYPE_TIMELINE_SEMAPHORE_SUBMIT_INFO);
-    size_t bytes = info->commandBufferCount * sizeof(VkCommandBuffer);
-    struct submit *submit = grow(NULL, 0, sizeof *submit + bytes), **link = &queue->waiting;
+    struct submit **link = &queue->waiting;
+    struct submit *submit =
+        grow(NULL, 0, sizeof *submit + info->commandBufferCount * sizeof(VkCommandBuffer));
     submit->waits = copy_points(info->waitSemaphoreCount, info->pWaitSemaphores,
                                 values ? values->pWaitSemaphoreValues : NULL);
     submit->signals = copy_points(info->signalSemaphoreCount, info->pSignalSemaphores,
                                   values ? values->pSignalSemaphoreValues : NULL);
     submit->count = info->commandBufferCount;
-    if (bytes)
-        memcpy(submit->commands, info->pCommandBuffers, bytes);
+    for (uint32_t i = 0; i < submit->count; i++)
+        commands_add_pending(submit->commands[i] = info->pCommandBuffers[i], 1);
     while (*link)
         link = &(*link)->next;
     *link = submit;

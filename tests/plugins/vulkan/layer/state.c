@@ -76,8 +76,11 @@ void layer_set_fault(enum fault_kind kind, const char *name, uint64_t call) {
 
 VkResult layer_enter(struct board *board, const char *name) {
     LOCKED;
-    if ((fault.name && strcmp(fault.name, name) != 0) || (fault.kind == FAULT_LOSS && !board) ||
-        ++layer.counts.calls != fault.call)
+    bool confuses_validation = strstr(name, "Enumerate") || strstr(name, "ExecutableProperties") ||
+                               strcmp(name, "vkQueueSubmit") == 0;
+    bool is_chosen = fault.name ? strcmp(fault.name, name) == 0
+                                : fault.kind == FAULT_LOSS || !confuses_validation;
+    if (!is_chosen || (fault.kind == FAULT_LOSS && !board) || ++layer.counts.calls != fault.call)
         return VK_SUCCESS;
     layer.counts.faulted = name;
     if (fault.kind == FAULT_MEMORY)

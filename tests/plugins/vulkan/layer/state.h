@@ -26,17 +26,22 @@
 #define DEVICE_CALLS(X)                                                                            \
     X(DestroyDevice)                                                                               \
     X(GetDeviceQueue)                                                                              \
-    X(QueueSubmit) X(QueueWaitIdle) X(WaitSemaphores) X(GetSemaphoreCounterValue) X(WaitForFences) \
-        X(GetFenceStatus) X(AllocateMemory) X(FreeMemory) X(MapMemory) X(CreateBuffer)             \
-            X(DestroyBuffer) X(BindBufferMemory) X(GetBufferMemoryRequirements)                    \
-                X(GetBufferMemoryRequirements2) X(UpdateDescriptorSets) X(CreateShaderModule)      \
-                    X(DestroyShaderModule) X(CreatePipelineCache) X(DestroyPipelineCache)          \
-                        X(CreateComputePipelines) X(DestroyPipeline) X(CreateCommandPool)          \
-                            X(DestroyCommandPool) X(AllocateCommandBuffers) X(FreeCommandBuffers)  \
-                                X(BeginCommandBuffer) X(EndCommandBuffer) X(CmdBindPipeline)       \
-                                    X(CmdBindDescriptorSets) X(CmdPushConstants) X(CmdDispatch)    \
-                                        X(CmdDispatchIndirect) X(CmdPipelineBarrier)               \
-                                            X(CmdCopyBuffer)
+    X(QueueSubmit)                                                                                 \
+    X(QueueWaitIdle)                                                                               \
+    X(WaitSemaphores)                                                                              \
+    X(GetSemaphoreCounterValue)                                                                    \
+    X(WaitForFences)                                                                               \
+    X(GetFenceStatus)                                                                              \
+    X(AllocateMemory)                                                                              \
+    X(FreeMemory) X(MapMemory) X(CreateBuffer) X(DestroyBuffer) X(BindBufferMemory)                \
+        X(GetBufferMemoryRequirements) X(GetBufferMemoryRequirements2) X(UpdateDescriptorSets)     \
+            X(CreateShaderModule) X(DestroyShaderModule) X(CreatePipelineCache)                    \
+                X(DestroyPipelineCache) X(CreateComputePipelines) X(DestroyPipeline)               \
+                    X(CreateCommandPool) X(DestroyCommandPool) X(AllocateCommandBuffers)           \
+                        X(FreeCommandBuffers) X(BeginCommandBuffer) X(EndCommandBuffer)            \
+                            X(CmdBindPipeline) X(CmdBindDescriptorSets) X(CmdPushConstants)        \
+                                X(CmdDispatch) X(CmdDispatchIndirect) X(CmdPipelineBarrier)        \
+                                    X(CmdCopyBuffer)
 
 #define DECLARE_CALL(name) PFN_vk##name name;
 #define DECLARE_PAIR(type) DECLARE_CALL(Create##type) DECLARE_CALL(Destroy##type)
@@ -156,5 +161,6 @@ struct work {
 };
 /* Adds what a command buffer would do, with indirect counts as they are now. */
 void commands_add_work(VkCommandBuffer commands, struct work *work);
+void commands_add_pending(VkCommandBuffer commands, int change);
 
 #endif
