@@ -15,13 +15,13 @@ struct buffer {
     void *data; /* null unless its type is mapped */
 };
 
-/* For the plugin's own buffers. The caller holds `heap_lock`; freeing leaves the buffer zeroed. */
-tare_status buffer_allocate(struct gpu *gpu, uint32_t type, uint64_t bytes, struct buffer *buffer,
+/* Of the buffer type at `index`. The caller holds `heap_lock`; freeing leaves the buffer zeroed. */
+tare_status buffer_allocate(struct gpu *gpu, uint32_t index, uint64_t bytes, struct buffer *buffer,
                             tare_error *error);
 void buffer_free(struct gpu *gpu, struct buffer *buffer);
 
 tare_status buffers_create(const tare_device *device, uint32_t type, uint64_t bytes,
-                           tare_buffer *buffer, tare_error *error);
-void buffers_destroy(const tare_device *device, const tare_buffer *buffer);
+                           tare_buffer *shown, tare_error *error);
+void buffers_destroy(const tare_device *device, const tare_buffer *shown);
 
 #endif

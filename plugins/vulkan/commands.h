@@ -49,12 +49,12 @@ uint64_t commands_fixed_bytes(const struct gpu *gpu);
 
 void commands_offer(const tare_device *device, const tare_node *const *nodes, uint32_t end,
                     tare_group *group);
-tare_status commands_prepare(const tare_device *device, const tare_work *work, void **commands,
+tare_status commands_prepare(const tare_device *device, const tare_work *work, void **prepared,
                              tare_error *error);
-void commands_discard(const tare_device *device, void *commands);
+void commands_discard(const tare_device *device, void *prepared);
 
 /* Returns once the last submit is made. A clamped index is reported by a wait on `done` itself. */
-tare_status commands_launch(const tare_device *device, void *commands, const tare_launch *launch,
+tare_status commands_launch(const tare_device *device, void *prepared, const tare_launch *launch,
                             tare_fence *done, tare_error *error);
 tare_status commands_wait(const tare_device *device, tare_fence fence, tare_error *error);
 

@@ -19,6 +19,7 @@ typedef struct {
     VkBool32 cooperativeMatrixRobustBufferAccess;
 } VkPhysicalDeviceCooperativeMatrixFeaturesKHR;
 
+/* NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): the layout is Vulkan's */
 typedef struct {
     VkStructureType sType;
     void *pNext;

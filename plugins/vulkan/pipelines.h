@@ -5,11 +5,11 @@
 #include <tare/plugin.h>
 #include <vulkan/vulkan.h>
 
-tare_status pipelines_compile(const tare_device *device, tare_pipeline_set *set, void **pipelines,
+tare_status pipelines_compile(const tare_device *device, tare_pipeline_set *set, void **compiled,
                               tare_error *error);
-void pipelines_unload(const tare_device *device, void *pipelines);
+void pipelines_unload(const tare_device *device, void *compiled);
 
 /* Null if the key was not in the set. */
-VkPipeline pipelines_find(const void *pipelines, uint64_t key);
+VkPipeline pipelines_find(const void *compiled, uint64_t key);
 
 #endif

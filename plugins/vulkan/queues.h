@@ -19,7 +19,7 @@ struct queue {
 tare_status queues_open(struct gpu *gpu, tare_error *error);
 void queues_close(struct gpu *gpu);
 
-tare_status queues_submit(struct gpu *gpu, uint32_t queue, const VkCommandBuffer *buffers,
+tare_status queues_submit(struct gpu *gpu, uint32_t index, const VkCommandBuffer *buffers,
                           uint32_t count, tare_fence after, tare_fence *done, tare_error *error);
 /* Whatever it returns, the work no longer uses its resources. */
 tare_status queues_wait(struct gpu *gpu, tare_fence fence, tare_error *error);
