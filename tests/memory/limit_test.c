@@ -10,9 +10,10 @@ static struct outcome run_within(const char *kind, int64_t bytes, const char *mo
                                  const char *device, const char *option) {
     const char *script =
         text_of("ulimit -t 20 && ulimit %s %lld && exec \"$@\"", kind, (long long)bytes / 1024);
+    const char *command = TARE_COMMAND;
     return SPAWN(.program = "/bin/sh",
-                 .words = WORDS("-c", script, "sh", TARE_COMMAND, "run", model, "-p", "some text",
-                                "-n", "2", "-t", "2", "--device", device, "--json", option));
+                 .words = WORDS("-c", script, "sh", command, "run", model, "-p", "some text", "-n",
+                                "2", "-t", "2", "--device", device, "--json", option));
 }
 
 /* From too little for the weights to enough for the default context on the device. */

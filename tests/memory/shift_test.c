@@ -9,19 +9,19 @@ MEMORY_SUITE(shift);
 struct chat {
     const char *model, *device;
     uint32_t added_tokens; /* by its tokenizer, to a text */
-    int64_t unread_bytes;
     uint32_t context, shifts;
 };
 
-/* Returns the peak. Each shift makes room for half a context. */
+/* Returns the peak. Each shift makes room for half a context. The weights are read, since a mapped
+ * embedding would grow with each new token that is looked up. */
 static int64_t converse(struct chat chat, uint32_t shifts) {
     uint32_t new_tokens = (shifts - 1) * chat.context / 2 + 2;
-    struct outcome outcome =
-        TARE("run", chat.model, "-p", text_of_tokens(chat.context, chat.added_tokens), "--ctx",
-             text_of("%u", chat.context), "-n", text_of("%u", new_tokens), "--shift",
-             "--ignore-eos", "--temp", "0", "--device", device_or_skip(chat.device), "--json");
+    struct outcome outcome = TARE(
+        "run", chat.model, "-p", text_of_tokens(chat.context, chat.added_tokens), "--ctx",
+        text_of("%u", chat.context), "-n", text_of("%u", new_tokens), "--shift", "--ignore-eos",
+        "--no-mmap", "--temp", "0", "--device", device_or_skip(chat.device), "--json");
     check_no_allocation(outcome, new_tokens);
-    const json_t *result = check_peak(outcome, chat.unread_bytes);
+    const json_t *result = check_peak(outcome, 0);
     check_has_nodes(result, chat.device);
     cr_expect_eq(integer_at(result, "dropped_tokens"), shifts * chat.context / 2);
     return (int64_t)outcome.peak_bytes;
@@ -30,14 +30,13 @@ static int64_t converse(struct chat chat, uint32_t shifts) {
 static void check_flat(struct chat chat) {
     preload_counter();
     int64_t first = converse(chat, 1);
-    /* Only rows of the embedding that new tokens look up may be added. */
     if (chat.shifts > 1)
-        cr_expect_leq(converse(chat, chat.shifts), first + chat.unread_bytes + MIB);
+        cr_expect_leq(converse(chat, chat.shifts), first + MIB);
 }
 
 static struct chat narrow(const char *device) {
     struct hollow shape = {300, 256, 688, 2, 2, 64, .lacks_head = true};
-    return (struct chat){with_tokenizer(hollow_model(shape)), device, 1, 0, 16, 200};
+    return (struct chat){with_tokenizer(hollow_model(shape)), device, 1, 16, 200};
 }
 
 Test(shift, two_hundred_leave_memory_flat) {
@@ -49,11 +48,10 @@ Test(shift, two_hundred_leave_memory_flat_on_blas) {
 }
 
 static struct chat true_width(const char *device, uint32_t context, uint32_t shifts) {
-    enum { EMBEDDING_BYTES = 32000 * 8192 / 32 * 18 }; /* in Q4_0 */
     const char *model = getenv("TARE_LLAMA_65B");
     if (!model)
         cr_skip_test("scripts/test-long runs this");
-    return (struct chat){model, device, 0, EMBEDDING_BYTES, context, shifts};
+    return (struct chat){model, device, 0, context, shifts};
 }
 
 Test(shift, true_width_many_times) {
