@@ -3,13 +3,14 @@
 
 #include "support/numbers.h"
 
-enum { MIN_SPLIT_SLOTS = 128, UNSPLIT_SLOTS = 512, MAX_SPLITS = 64 };
+enum { MAX_QUERIES = 32, MIN_SPLIT_SLOTS = 128, UNSPLIT_SLOTS = 512, MAX_SPLITS = 64 };
 
 struct shape {
     dimension tokens, slots;
     uint32_t key_heads, group, width;
     uint32_t queries, eights; /* QUERIES and EIGHTS in the shader */
     uint32_t column_blocks, splits;
+    bool is_ragged;
 };
 
 static uint32_t power_of_two_within(uint64_t wanted, uint32_t least, uint32_t most) {
@@ -37,8 +38,11 @@ static struct shape choose_shape(const struct kernel_device *device, const tare_
                           .group = (uint32_t)(queries->shape[1] / keys->shape[1]),
                           .width = (uint32_t)queries->shape[2]};
     shape.eights = power_of_two_within(divide_up(shape.width, 8), 8, 32);
-    shape.queries = power_of_two_within((uint64_t)shape.tokens.most * shape.group, 4,
-                                        min_u64(32, 4 * STANDARD_THREADS / shape.eights));
+    /* Ragged keys are views or of an odd width, and seldom a cache: one pipeline does for them. */
+    shape.is_ragged = is_ragged(keys) || is_ragged(node->inputs[2]);
+    uint64_t rows = shape.is_ragged ? MAX_QUERIES : (uint64_t)shape.tokens.most * shape.group;
+    shape.queries =
+        power_of_two_within(rows, 4, min_u64(MAX_QUERIES, 4 * STANDARD_THREADS / shape.eights));
     shape.column_blocks = divide_up(shape.width, 8 * shape.eights);
     shape.splits = count_splits(device, &shape);
     return shape;
@@ -79,8 +83,7 @@ static void emit_splits(struct listing *listing, const struct shape *shape,
                         .items_each = 1,
                         .work = divide_up(shape->slots.most, shape->splits) * shape->width * 2 *
                                 (shape->queries + 32)};
-    struct pipeline pipeline = {SHADER_ATTENTION, inputs[1]->type,
-                                is_ragged(inputs[1]) || is_ragged(inputs[2]), shape->queries,
+    struct pipeline pipeline = {SHADER_ATTENTION, inputs[1]->type, shape->is_ragged, shape->queries,
                                 shape->eights};
     listing_emit(listing, pipeline, &grid, 0, &parameters, sizeof parameters);
 }

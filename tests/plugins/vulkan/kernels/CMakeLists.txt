@@ -26,3 +26,4 @@ endfunction()
 
 tare_add_kernel_test(products product/ fusion/ bounds/)
 tare_add_kernel_test(others attention/ copy/ elementwise/ reduction/ rotary/)
+tare_add_kernel_test(no-subgroups --no-subgroups reduction/ attention/scores fusion/with)

@@ -203,6 +203,26 @@ CASE(fusion, in_passes) {
     }
 }
 
+static uint64_t usual_limit;
+
+/* Only the fused plan, which is made second, has to split the weight. */
+static void build_large_head(struct net *net) {
+    enum { ROWS = 6001 };
+    if (!(net->trial->options.flags & TARE_PLAN_PLAIN))
+        usual_limit = rig_limit_buffers(1 << 20);
+    tare_tensor y = biased(net, norm(net, TARE_OP_RMS_NORM, false), ROWS);
+    output(net, add(net, y, input(net, DIMS(ROWS))));
+}
+
+CASE(fusion, with_a_split_weight) {
+    for (int tokens = 1; tokens <= 17; tokens += 8) {
+        uint32_t count =
+            compare(trial, build_large_head, (struct recipe){TARE_TYPE_F32, tokens, 0}, 1e-5);
+        rig_limit_buffers(usual_limit);
+        expect_dispatches(trial, count, 3 + (tokens > 16));
+    }
+}
+
 /* Graphs that look like the patterns, but would go wrong if they were fused as such. */
 static void build_near_miss(struct net *net) {
     tare_graph *graph = net->graph;

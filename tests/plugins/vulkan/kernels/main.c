@@ -64,12 +64,12 @@ int main(int argc, char **argv) {
             failed++;
         }
     }
-    printf(
-        "%d cases passed, %d failed, with %u pipelines, subgroups of %u, %s integer dot products "
-        "and %s cooperative matrices\n",
-        passed, failed, rig.pipeline_count, device_subgroup_size(&rig.device),
-        rig.device.has_integer_dot ? "with" : "no",
-        device_multiplies_matrices(&rig.device) ? "with" : "no");
+    printf("%d cases passed and %d failed, with subgroups of %u and %u pipelines of", passed,
+           failed, device_subgroup_size(&rig.device), rig.pipeline_count);
+    for (int shader = 0; shader < SHADER_COUNT; shader++)
+        if (rig.shaders_used >> shader & 1)
+            printf(" %s", shader_codes[shader].name);
+    putchar('\n');
     rig_close();
     return failed > 0 || passed == 0;
 }

@@ -58,17 +58,27 @@ static void check(struct trial *trial, tare_type type, int tokens, int most_toke
         check_product(trial, y.values, x.values, tokens, matrix, true);
 }
 
+/* Takes away the best ability that the device still has. When none is left, it gives all back. */
+static bool hide_an_ability(void) {
+    if (device_multiplies_matrices(&rig.device))
+        return rig.hides_matrices = true;
+    if (rig.device.has_integer_dot)
+        return rig.hides_integer_dot = true;
+    rig.hides_matrices = rig.hides_integer_dot = false;
+    return false;
+}
+
 CASE(product, in_tiles_of_every_type) {
-    for (size_t t = 0; t < COUNT_OF(weight_types); t++)
-        check(trial, weight_types[t], 71, 80, 131, 90);
+    do {
+        for (size_t t = 0; t < COUNT_OF(weight_types); t++)
+            check(trial, weight_types[t], 71, 80, 131, 90);
+    } while (hide_an_ability());
 }
 
 CASE(product, in_large_tiles) {
-    for (int hides = 0; hides <= device_multiplies_matrices(&rig.device); hides++) {
-        rig.hides_matrices = hides;
+    do
         check(trial, TARE_TYPE_Q4_1, 165, 8192, 259, 96);
-    }
-    rig.hides_matrices = false;
+    while (hide_an_ability());
 }
 
 CASE(product, of_long_rows_by_wide_teams) {

@@ -38,6 +38,9 @@ static uint64_t keys[MAX_PIPELINES];
 static void *sets[MAX_PIPELINES]; /* of one pipeline each */
 
 tare_status rig_open(tare_error *error) {
+    const char *driver = getenv("TARE_TEST_VULKAN_DRIVER");
+    if (driver)
+        setenv("VK_ICD_FILENAMES", driver, 1);
     tare_runtime_options options = {.struct_size = sizeof options,
                                     .flags = TARE_RUNTIME_IGNORE_ENVIRONMENT,
                                     .devices = "vulkan0",
@@ -51,6 +54,13 @@ void rig_close(void) {
     for (uint32_t i = 0; i < rig.pipeline_count; i++)
         real_pipelines_unload(compiler, sets[i]);
     tare_runtime_release(runtime);
+}
+
+uint64_t rig_limit_buffers(uint64_t bytes) {
+    tare_buffer_type *type = (tare_buffer_type *)compiler->buffer_types[0];
+    uint64_t old = type->max_bytes;
+    type->max_bytes = bytes;
+    return old;
 }
 
 uint32_t rig_take_dispatches(void) {
@@ -97,6 +107,7 @@ void rig_vkGetPhysicalDeviceProperties2(VkPhysicalDevice device,
 static struct kernel_device disguise(const struct kernel_device *found) {
     struct kernel_device device = *found;
     device.is_software &= rig.is_as_found;
+    device.has_integer_dot &= !rig.hides_integer_dot;
     if (rig.hides_subgroups) {
         device.sets_subgroup_size = false;
         device.max_subgroup_size = 2 * device.min_subgroup_size;
@@ -151,7 +162,9 @@ static tare_status compile(const tare_device *device, const uint64_t *key, tare_
 
 static void count_dispatch(void *context, const struct kernel_dispatch *dispatch) {
     (void)context;
-    rig.dispatch_counts[key_pipeline(dispatch->key).shader]++;
+    enum shader shader = key_pipeline(dispatch->key).shader;
+    rig.dispatch_counts[shader]++;
+    rig.shaders_used |= 1u << shader;
 }
 
 tare_status rig_commands_prepare(const tare_device *device, const tare_work *work, void **commands,

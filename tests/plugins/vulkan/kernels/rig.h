@@ -11,11 +11,12 @@ struct rig {
     /* Settings. Unless `is_as_found`, kernels are chosen as they would be for a card. */
     bool is_as_found;
     bool hides_subgroups; /* only before the first case */
-    bool hides_matrices;
+    bool hides_matrices, hides_integer_dot;
     uint32_t tile_rows; /* if not 0, what every offer is told */
 
     /* Observations. */
-    struct kernel_device device;
+    struct kernel_device device;            /* as the last offer saw it */
+    uint32_t shaders_used;                  /* a bit for each */
     uint32_t dispatch_counts[SHADER_COUNT]; /* recorded since they were last zeroed */
     uint32_t misplaced_plans;
     uint32_t pipeline_count;
@@ -26,6 +27,9 @@ extern struct rig rig;
 /* Fails if there is no device. */
 tare_status rig_open(tare_error *error);
 void rig_close(void);
+
+/* Sets the device's limit on a buffer, once a case has run on it, and returns the old one. */
+uint64_t rig_limit_buffers(uint64_t bytes);
 
 /* Zeroes the counts, and returns what they added up to. */
 uint32_t rig_take_dispatches(void);
