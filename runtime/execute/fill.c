@@ -104,7 +104,7 @@ static tare_status fold(struct filler *filler) {
             const struct block *block = &folding->blocks[b];
             if (is_read_into(plan, block))
                 status = bring(filler, storage_root(plan, block->storage),
-                               (struct target){block->space, block->shown.offset, 0});
+                               (struct target){block->buffer, block->shown.offset, 0});
         }
         segment += g == segment->first_group + segment->group_count;
         struct commands commands =

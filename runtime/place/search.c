@@ -43,8 +43,8 @@ tare_status try_terms(struct searcher *searcher, struct terms terms, uint64_t *e
             excess[c] = UINT64_MAX;
         *is_kept &= excess[c] == 0;
         for (uint32_t i = 0; excess[c] && i < plan->schedule_count; i++)
-            if (plan->schedules[i].arenas[card->space].packing.bytes ==
-                plan->buffers[card->space].bytes)
+            if (plan->schedules[i].arenas[first_arena(card->space)].packing.bytes ==
+                plan->buffers[first_arena(card->space)].bytes)
                 searcher->culprit = i;
     }
     tare_plan_release(plan);

@@ -2,6 +2,8 @@
 #include "runtime/plan/passes.h"
 #include "support/numbers.h"
 
+#include <string.h>
+
 struct arranger {
     const tare_plan *plan;
     struct schedule *schedule;
@@ -27,7 +29,7 @@ static uint32_t add_block(struct arranger *arranger, uint32_t space, uint32_t st
                         .bytes = round_up(bytes, arranger->plan->alignment),
                         .first_step = arranger->first_step,
                         .last_step = arranger->step},
-                       space,
+                       first_arena(space),
                        storage};
     return ++arranger->schedule->block_count;
 }
@@ -47,7 +49,6 @@ static uint32_t block_to_overwrite(const struct arranger *arranger, const tare_g
     if (!old || is_plain(arranger->plan) || old->last_use >= group->first + group->node_count ||
         old->last_use < group->first ||
         arranger->plan->graph->tensors[operand_tensor(old)].offset ||
-        old->buffer != nodes[group->node_count - 1]->result->buffer ||
         !has_same_elements(old, nodes[group->node_count - 1]->result))
         return 0;
     for (uint32_t n = 0; n < group->node_count; n++)
@@ -64,13 +65,14 @@ static void note_input(struct arranger *arranger, const tare_operand *input) {
     uint32_t *block = &arranger->block_of[input->storage];
     /* While folding, a weight is read into the arena just before its first use. */
     if (!*block && is_in_arena(arranger->plan, input) && root->role == ROLE_WEIGHT)
-        *block = add_block(arranger, input->buffer, input->storage, root->name,
-                           tensor_bytes(arranger->plan->graph, root));
+        *block = add_block(arranger, storage_space(arranger->plan, input->storage), input->storage,
+                           root->name, tensor_bytes(arranger->plan->graph, root));
     if (*block)
         arranger->schedule->blocks[*block - 1].shown.last_step = arranger->step;
 }
 
-static void note_group(struct arranger *arranger, const tare_group *group) {
+static void note_group(struct arranger *arranger, const struct device *device,
+                       const tare_group *group) {
     const tare_plan *plan = arranger->plan;
     const tare_node *const *nodes = arranger->schedule->nodes;
     uint32_t end = group->first + group->node_count;
@@ -87,51 +89,71 @@ static void note_group(struct arranger *arranger, const tare_group *group) {
             arranger->schedule->blocks[block - 1].shown.name = node_name(plan, nodes[n]);
         arranger->block_of[result->storage] =
             block ? block
-                  : add_block(arranger, result->buffer, result->storage, node_name(plan, nodes[n]),
-                              operand_span(result, NULL));
+                  : add_block(arranger, storage_space(plan, result->storage), result->storage,
+                              node_name(plan, nodes[n]), operand_span(result, NULL));
     }
     if (group->workspace_bytes)
-        add_block(arranger, group->workspace_buffer, 0, node_name(plan, nodes[end - 1]),
+        add_block(arranger, device->space, 0, node_name(plan, nodes[end - 1]),
                   group->workspace_bytes);
 }
 
-static tare_status pack_arena(struct planner *planner, struct schedule *schedule, uint32_t space,
+/* Blocks that end past the limit of a buffer move on to the next arena, unless that cannot help. */
+static tare_status pack_arena(struct planner *planner, struct schedule *schedule, uint32_t buffer,
                               struct pack_item *items) {
-    struct arena *arena = &schedule->arenas[space];
-    *arena = (struct arena){0};
+    struct arena *arena = &schedule->arenas[buffer];
     uint32_t count = 0;
-    for (uint32_t b = 0; b < schedule->block_count; b++) {
-        const tare_block *block = &schedule->blocks[b].shown;
-        if (schedule->blocks[b].space != space)
+    for (const struct block *block = schedule->blocks;
+         block < schedule->blocks + schedule->block_count; block++) {
+        if (block->buffer != buffer)
             continue;
-        items[count++] = (struct pack_item){block->first_step, block->last_step, block->bytes,
-                                            .offset = arena->packing.bytes};
-        arena->packing.lower_bound_bytes = arena->packing.bytes += block->bytes;
-        if (block->is_workspace)
-            arena->workspace_bytes = max_u64(arena->workspace_bytes, block->bytes);
+        items[count++] = (struct pack_item){block->shown.first_step, block->shown.last_step,
+                                            block->shown.bytes, .offset = arena->packing.bytes};
+        arena->packing.lower_bound_bytes = arena->packing.bytes += block->shown.bytes;
     }
     tare_status status = TARE_OK;
     if (count && !is_plain(planner->plan))
         status = pack(planner->scratch.allocator, items, count, &arena->packing, planner->error);
-    for (uint32_t b = 0; b < schedule->block_count; b++)
-        if (schedule->blocks[b].space == space)
-            schedule->blocks[b].shown.offset = items++->offset;
+
+    uint64_t max_bytes = kind_type(planner->plan->buffers[buffer].kind)->max_bytes;
+    bool has_next = max_bytes && (buffer + 1) % ARENAS_PER_SPACE;
+    arena->packing.bytes = 0;
+    for (struct block *block = schedule->blocks; block < schedule->blocks + schedule->block_count;
+         block++) {
+        if (block->buffer != buffer)
+            continue;
+        block->shown.offset = items++->offset;
+        uint64_t end = block->shown.offset + block->shown.bytes;
+        if (has_next && end > max_bytes && block->shown.offset) {
+            block->buffer++;
+            arena->has_overflowed = true;
+            continue;
+        }
+        arena->packing.bytes = max_u64(arena->packing.bytes, end);
+        if (block->shown.is_workspace)
+            arena->workspace_bytes = max_u64(arena->workspace_bytes, block->shown.bytes);
+    }
+    arena->packing.lower_bound_bytes =
+        min_u64(arena->packing.lower_bound_bytes, arena->packing.bytes);
     return status;
 }
 
 static void bind(const struct planner *planner, struct schedule *schedule) {
     for (struct operand *operand = schedule->operands; operand; operand = operand->next) {
         uint32_t block = planner->block_of[operand->shown.storage];
-        if (block)
-            operand->shown.offset = schedule->blocks[block - 1].shown.offset +
-                                    planner->graph->tensors[operand->tensor].offset;
+        if (!block)
+            continue;
+        operand->shown.buffer = schedule->blocks[block - 1].buffer;
+        operand->shown.offset = schedule->blocks[block - 1].shown.offset +
+                                planner->graph->tensors[operand->tensor].offset;
     }
     for (struct operand *operand = schedule->operands; operand; operand = operand->next)
         planner->block_of[operand->shown.storage] = 0;
     for (uint32_t b = 0; b < schedule->block_count; b++) {
         const tare_block *block = &schedule->blocks[b].shown;
-        if (block->is_workspace)
-            schedule->groups[block->first_step]->workspace_offset = block->offset;
+        if (!block->is_workspace)
+            continue;
+        schedule->groups[block->first_step]->workspace_buffer = schedule->blocks[b].buffer;
+        schedule->groups[block->first_step]->workspace_offset = block->offset;
     }
 }
 
@@ -144,11 +166,11 @@ uint32_t most_blocks(const tare_plan *plan, const struct schedule *schedule) {
 
 tare_status arrange(struct planner *planner, struct schedule *schedule) {
     tare_plan *plan = planner->plan;
-    uint32_t space_count = planner->devices->space_count;
+    uint32_t arena_count = plan_arena_count(plan);
     if (!schedule->blocks) {
         schedule->blocks =
             region_allocate(&plan->region, most_blocks(plan, schedule), sizeof(struct block));
-        schedule->arenas = region_allocate(&plan->region, space_count, sizeof(struct arena));
+        schedule->arenas = region_allocate(&plan->region, arena_count, sizeof(struct arena));
         if (!schedule->blocks || !schedule->arenas)
             return planner_fail_memory(planner);
     }
@@ -158,14 +180,16 @@ tare_status arrange(struct planner *planner, struct schedule *schedule) {
          segment < schedule->segments + schedule->segment_count; segment++) {
         for (; arranger.step < segment->first_group + segment->group_count; arranger.step++) {
             arranger.first_step = segment->is_early ? segment[-1].first_group : arranger.step;
-            note_group(&arranger, schedule->groups[arranger.step]);
+            note_group(&arranger, segment->device, schedule->groups[arranger.step]);
         }
     }
     struct pack_item *items =
         memory_allocate(planner->scratch.allocator, schedule->block_count, sizeof *items);
     tare_status status = items ? TARE_OK : planner_fail_memory(planner);
-    for (uint32_t space = 0; !status && space < space_count; space++)
-        status = pack_arena(planner, schedule, space, items);
+    memset(schedule->arenas, 0, arena_count * sizeof *schedule->arenas);
+    for (uint32_t b = 0; !status && b < arena_count; b++)
+        if (b % ARENAS_PER_SPACE == 0 || schedule->arenas[b - 1].has_overflowed)
+            status = pack_arena(planner, schedule, b, items);
     memory_free(items);
     bind(planner, schedule);
     return status;

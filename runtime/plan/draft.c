@@ -103,11 +103,12 @@ static tare_status begin(struct planner *planner, const placement *choices) {
         for (uint32_t i = 0; i < devices->usable[d]->own->buffer_type_count; i++)
             plan->alignment =
                 max_u64(plan->alignment, devices->usable[d]->own->buffer_types[i]->alignment);
-    for (enum purpose purpose = PURPOSE_ARENA; purpose <= PURPOSE_STAGING; purpose++)
-        for (uint32_t space = 0; space < devices->space_count; space++)
-            if (!add_buffer(planner, purpose, space))
-                return planner_fail_memory(planner);
-    return TARE_OK;
+    bool has_memory = true;
+    for (uint32_t b = 0; has_memory && b < plan_arena_count(plan); b++)
+        has_memory = add_buffer(planner, PURPOSE_ARENA, b / ARENAS_PER_SPACE);
+    for (uint32_t space = 0; has_memory && space < devices->space_count; space++)
+        has_memory = add_buffer(planner, PURPOSE_STAGING, space);
+    return has_memory ? TARE_OK : planner_fail_memory(planner);
 }
 
 static tare_status run_passes(struct planner *planner, const placement *choices,

@@ -83,8 +83,9 @@ static void bind(const tare_plan *plan, struct schedule *schedule) {
         const struct place *place = &plan->places[operand->shown.storage];
         operand->shown.layout = place->layout;
         operand->shown.part_rows = place->part_rows;
-        operand->shown.buffer =
-            place->is_lasting ? place->buffer : storage_space(plan, operand->shown.storage);
+        operand->shown.buffer = place->is_lasting
+                                    ? place->buffer
+                                    : first_arena(storage_space(plan, operand->shown.storage));
         operand->shown.offset = place->offset + plan->graph->tensors[operand->tensor].offset;
     }
 }

@@ -15,15 +15,15 @@ static void add(uint64_t *line, uint64_t count, uint64_t bytes) {
 }
 
 /* Returns the largest workspace in the arena. */
-static uint64_t size_arena(tare_plan *plan, uint32_t space) {
-    struct buffer *buffer = &plan->buffers[space];
+static uint64_t size_arena(tare_plan *plan, uint32_t index) {
+    struct buffer *buffer = &plan->buffers[index];
     uint64_t workspace_bytes = buffer->bytes = 0;
     for (uint32_t i = 0; i < plan->schedule_count; i++) {
-        const struct arena *arena = &plan->schedules[i].arenas[space];
+        const struct arena *arena = &plan->schedules[i].arenas[index];
         buffer->bytes = max_u64(buffer->bytes, arena->packing.bytes);
         workspace_bytes = max_u64(workspace_bytes, arena->workspace_bytes);
     }
-    buffer->load_bytes = plan->folding->arenas[space].packing.bytes;
+    buffer->load_bytes = plan->folding->arenas[index].packing.bytes;
     return workspace_bytes;
 }
 

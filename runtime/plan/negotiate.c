@@ -63,7 +63,7 @@ tare_status negotiate(struct planner *planner, struct schedule *schedule, uint32
             *is_changed |= offer.node_count != group->node_count ||
                            offer.workspace_bytes != group->workspace_bytes ||
                            offer.overwrites != group->overwrites;
-            offer.workspace_buffer = device ? device->space : HOST_SPACE;
+            offer.workspace_buffer = group->workspace_buffer;
             offer.workspace_offset = group->workspace_offset;
             *group = offer;
             schedule->command_bytes += offer.command_bytes;

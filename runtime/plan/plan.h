@@ -23,7 +23,10 @@ enum purpose {
     PURPOSE_EXTENT
 };
 
-/* Buffer s is the arena of space s, and buffer space_count + s its staging. */
+/* A space has several arenas only where one would be larger than a buffer can be. */
+enum { ARENAS_PER_SPACE = 16 };
+
+/* The arenas come first, those of each space together, and then each space's staging. */
 struct buffer {
     enum purpose purpose;
     uint32_t space;
@@ -70,13 +73,14 @@ struct segment {
 
 struct block {
     tare_block shown;
-    uint32_t space;
+    uint32_t buffer;
     uint32_t storage; /* the first in it; 0 for a workspace */
 };
 
 struct arena {
     struct packing packing;
     uint64_t workspace_bytes; /* the largest */
+    bool has_overflowed;      /* into the next */
 };
 
 /* An outline, made runnable. Its steps are its groups. */
@@ -93,7 +97,7 @@ struct schedule {
     uint32_t group_count;
     struct block *blocks;
     uint32_t block_count;
-    struct arena *arenas; /* by space */
+    struct arena *arenas; /* by buffer */
     uint64_t command_bytes;
 };
 
@@ -144,8 +148,16 @@ static inline uint32_t plan_storage_count(const tare_plan *plan) {
     return plan_storage(plan, plan->runtime->devices.space_count, 0);
 }
 
+static inline uint32_t first_arena(uint32_t space) {
+    return space * ARENAS_PER_SPACE;
+}
+
+static inline uint32_t plan_arena_count(const tare_plan *plan) {
+    return first_arena(plan->runtime->devices.space_count);
+}
+
 static inline uint32_t plan_staging(const tare_plan *plan, uint32_t space) {
-    return plan->runtime->devices.space_count + space;
+    return plan_arena_count(plan) + space;
 }
 
 static inline tare_tensor operand_tensor(const tare_operand *operand) {

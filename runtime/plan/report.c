@@ -23,22 +23,22 @@ tare_status reserve_report(struct planner *planner) {
                : planner_fail_memory(planner);
 }
 
-static void list_blocks(tare_plan *plan, uint32_t space_count) {
+static void list_blocks(tare_plan *plan) {
     const struct schedule *largest = plan->schedules;
-    uint32_t space = HOST_SPACE;
+    uint32_t buffer = 0;
     for (uint32_t i = 0; i < plan->schedule_count; i++)
-        for (uint32_t s = 0; s < space_count; s++)
+        for (uint32_t s = 0; s < plan_arena_count(plan); s++)
             if (plan->schedules[i].arenas[s].packing.bytes >=
-                largest->arenas[space].packing.bytes) {
+                largest->arenas[buffer].packing.bytes) {
                 largest = &plan->schedules[i];
-                space = s;
+                buffer = s;
             }
     for (uint32_t b = 0; b < largest->block_count; b++)
-        if (largest->blocks[b].space == space)
+        if (largest->blocks[b].buffer == buffer)
             plan->blocks[plan->block_count++] = &largest->blocks[b].shown;
     plan->info.step_count = largest->group_count;
-    plan->info.arena_bytes = largest->arenas[space].packing.bytes;
-    plan->info.arena_lower_bound_bytes = largest->arenas[space].packing.lower_bound_bytes;
+    plan->info.arena_bytes = largest->arenas[buffer].packing.bytes;
+    plan->info.arena_lower_bound_bytes = largest->arenas[buffer].packing.lower_bound_bytes;
 }
 
 static void list_residents(const struct planner *planner) {
@@ -76,7 +76,7 @@ static uint32_t count_nodes(const tare_plan *plan, const struct device *device) 
 
 void write_report(struct planner *planner) {
     tare_plan *plan = planner->plan;
-    list_blocks(plan, planner->devices->space_count);
+    list_blocks(plan);
     list_residents(planner);
     for (uint32_t d = 0; d < planner->devices->count; d++)
         plan->node_counts[d] = count_nodes(plan, &planner->devices->items[d]);

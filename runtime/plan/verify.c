@@ -11,7 +11,7 @@ enum condition { UNWRITTEN, INSIDE_GROUP, INTACT, OVERWRITTEN };
 enum { WORKSPACE = 0 }; /* as an owner; no storage has this number */
 
 /* Arenas are told apart by the top bits of an address. */
-enum { SPACE_SHIFT = 58 };
+enum { ARENA_SHIFT = 54 };
 
 struct claim {
     uint64_t first;
@@ -38,7 +38,7 @@ static bool is_in_arena(const struct replay *replay, const tare_operand *operand
 }
 
 static struct claim claim_of(uint32_t buffer, uint64_t offset, uint64_t bytes, uint32_t owner) {
-    uint64_t first = (uint64_t)buffer << SPACE_SHIFT | offset;
+    uint64_t first = (uint64_t)buffer << ARENA_SHIFT | offset;
     return (struct claim){first, first + bytes, owner};
 }
 

@@ -256,3 +256,17 @@ Test(random_graphs, agree_when_split_between_the_host_and_two_cards) {
     }
     cr_assert_gt(split_count, 12);
 }
+
+Test(random_graphs, agree_when_buffers_are_small) {
+    mock_record.max_buffer_bytes = 192 << 10;
+    int spread_count = 0;
+    for (uint64_t seed = 5000; seed < 5080; seed += 4) {
+        tare_plan *plan =
+            plan_graph(build(open_mocked("card0", 1024 * MIB, CARD_BYTES), seed).graph, NULL);
+        const tare_ledger *card = tare_plan_ledger(plan, 1);
+        spread_count += card->activations + card->workspace > mock_record.max_buffer_bytes;
+        tare_plan_release(plan);
+        check_seed(seed, "card0", false, 1);
+    }
+    cr_assert_gt(spread_count, 3);
+}
