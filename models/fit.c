@@ -157,8 +157,11 @@ static tare_status longest_context(const tare_model *model, const tare_plan *bud
 
 /* ---- Choosing ---- */
 
-/* The tokens that share one reading of the weights, which is what makes a prompt fast. */
+/* The tokens that share one reading of the weights, which is what makes a prompt fast. A batch that
+ * is too large for a device's buffers counts as the worst. */
 static uint32_t rows_at_once(const struct candidate *candidate) {
+    if (tare_plan_describe(candidate->plan)->is_held_back)
+        return 0;
     uint32_t tile_rows = tare_plan_describe(candidate->plan)->tile_rows;
     return min_u64(candidate->sizes.batch_tokens, tile_rows ? tile_rows : UINT32_MAX);
 }

@@ -333,6 +333,9 @@ typedef struct tare_plan_info {
     double large_run_seconds;
     uint64_t small_run_copied_bytes; /* between devices */
     uint64_t large_run_copied_bytes;
+    /* A device got less than it could run, because one tensor would be larger than its buffers can
+     * be. Lower bounds on the symbols may help. */
+    uint32_t is_held_back;
 } tare_plan_info;
 
 /* A weight or state in the memory of one device. One that several read is listed for each. */

@@ -26,7 +26,7 @@ static const char *idle_reason(const struct survey *survey, uint32_t index, uint
         for (uint32_t n = 0; n < study->outlines[c].node_count; n++)
             able |= survey->courses[c].devices[n];
     if (wanted >> index & 1)
-        return "what it would run does not fit the budgets";
+        return "what it would run does not fit the budgets, or its buffers";
     if (!(able >> index & 1))
         return "it can run none of the nodes";
     return study->devices->is_named ? "the devices before it run every node"
@@ -86,7 +86,7 @@ static tare_status draft_candidates(const struct study *study, const struct cand
 
 tare_status choose_plan(const struct study *study, tare_plan **plan) {
     struct survey survey;
-    struct candidates candidates;
+    struct candidates candidates = {0};
     tare_plan *chosen = NULL;
     tare_status status = survey_times(&survey, study);
     if (status || (status = survey_choices(&survey)) || (status = search(&survey, &candidates)) ||
@@ -94,6 +94,7 @@ tare_status choose_plan(const struct study *study, tare_plan **plan) {
         tare_plan_release(chosen);
     } else {
         note_predictions(&survey, chosen);
+        chosen->info.is_held_back = candidates.met_buffer_limit;
         uint32_t fastest = devices_in(study, candidates.choices[CANDIDATE_FASTEST]);
         bool is_fastest = memcmp(chosen->choices, candidates.choices[CANDIDATE_FASTEST],
                                  placement_bytes(study)) == 0;
@@ -112,6 +113,7 @@ tare_status redraft(const struct study *study, const tare_plan *earlier, tare_pl
     tare_status status = survey_times(&survey, study);
     if (!status && !(status = draft(study, earlier->choices, DRAFT_FITTED, plan))) {
         note_predictions(&survey, *plan);
+        (*plan)->info.is_held_back = earlier->info.is_held_back;
         memcpy((*plan)->idle_reasons, earlier->idle_reasons,
                study->devices->count * sizeof(char *));
     }

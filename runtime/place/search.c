@@ -34,6 +34,7 @@ tare_status try_terms(struct searcher *searcher, struct terms terms, uint64_t *e
     if (status)
         return status;
     *is_kept = true;
+    searcher->candidates->met_buffer_limit |= plan->oversized != NULL;
     for (uint32_t c = 0; c < searcher->card_count; c++) {
         const struct device *card = card_at(searcher, c);
         const tare_ledger *ledger = &plan->ledgers[card->pool];
@@ -134,7 +135,6 @@ tare_status search(struct survey *survey, struct candidates *candidates) {
 
     begin_candidate(&searcher, CANDIDATE_PLAINEST, 1U << survey_last_device(survey));
     begin_candidate(&searcher, CANDIDATE_FASTEST, survey->space_devices[HOST_SPACE]);
-    candidates->wanted = 0;
     if (searcher.card_count)
         return search_cards(&searcher);
     candidates->choices[CANDIDATE_FULLEST] = candidates->choices[CANDIDATE_FASTEST];

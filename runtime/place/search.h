@@ -14,6 +14,7 @@ struct candidates {
      * of named devices; the one that leaves least on the host; the CPU alone, but for pins. */
     placement *choices[CANDIDATE_COUNT];
     uint32_t wanted; /* the devices that would have had nodes, had there been room */
+    bool met_buffer_limit;
 };
 
 tare_status search(struct survey *survey, struct candidates *candidates);
