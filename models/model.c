@@ -16,10 +16,8 @@ static tare_status read_options(tare_model_options *options, const tare_model_op
         options->logit_rows = 1;
     if (!options->sequence_count)
         options->sequence_count = 1;
-    if (!options->cache_type)
-        options->cache_type = TARE_TYPE_F16;
-    if (options->cache_type != TARE_TYPE_F16 && options->cache_type != TARE_TYPE_F32 &&
-        options->cache_type != TARE_TYPE_Q8_0) {
+    if (options->cache_type && options->cache_type != TARE_TYPE_F16 &&
+        options->cache_type != TARE_TYPE_F32 && options->cache_type != TARE_TYPE_Q8_0) {
         const tare_type_info *type = tare_type_describe(options->cache_type);
         return fail(error, TARE_ERROR_ARGUMENT, "a cache must be f16, f32 or q8_0, not %s",
                     type ? type->name : "an unknown type");
@@ -49,8 +47,11 @@ static tare_status copy_pins(tare_model *model, tare_error *error) {
     return is_copied ? TARE_OK : fail_memory(error, "opening a model");
 }
 
-static tare_status check_options(const tare_model *model, tare_error *error) {
+static tare_status settle_options(tare_model *model, tare_error *error) {
     const struct architecture *architecture = &model->architecture;
+    if (!model->options.cache_type)
+        model->options.cache_type =
+            architecture->family->needs_f32_cache ? TARE_TYPE_F32 : TARE_TYPE_F16;
     const tare_type_info *cache = tare_type_describe(model->options.cache_type);
     if (architecture->head_width % cache->block_values)
         return fail(error, TARE_ERROR_UNSUPPORTED,
@@ -94,7 +95,7 @@ static tare_status read_and_plan(tare_model *model, const char *path,
     if (!status)
         status = architecture_read(&model->architecture, model->checkpoint, error);
     if (!status)
-        status = check_options(model, error);
+        status = settle_options(model, error);
     if (!status)
         status = read_tokenizer(model, error);
     return status ? status : fit_choose(model, error);

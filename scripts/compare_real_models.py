@@ -5,9 +5,9 @@ Needs torch and transformers, and downloads the models. For each one it checks t
 
   - with --cache f32, greedy generation gives the same 64 tokens;
   - with --cache f32, each of 1,000 log-probabilities is within 0.01;
-  - with the F16 cache, their mean error is under 0.005.
+  - with the default cache, their mean error is under 0.005.
 
-It also prints the error of the Q8_0 cache, which has no limit.
+It also prints the errors of the F16 and Q8_0 caches, which have no limit of their own.
 The scored text is the start of Python's own reference manual, as pydoc has it.
 """
 
@@ -24,12 +24,12 @@ from typing import Any
 import torch
 import transformers
 
-MODELS = ["openai-community/gpt2", "HuggingFaceTB/SmolLM2-135M-Instruct"]
+MODELS = ["openai-community/gpt2", "HuggingFaceTB/SmolLM2-135M-Instruct", "EleutherAI/pythia-160m"]
 PROMPT = "The first thing to know about weighing a ship's cargo is"
 GREEDY_TOKENS = 64
 SCORED_TOKENS = 1000
 F32_LARGEST_ERROR = 0.01
-F16_MEAN_ERROR = 0.005
+DEFAULT_MEAN_ERROR = 0.005
 
 
 def tare(command: Path, text: str, *arguments: str) -> Any:
@@ -66,17 +66,18 @@ def compare_scores(command: Path, name: str, model: Any, tokenizer: Any) -> bool
     expected = logits.double().log_softmax(-1)[range(len(logits)), tokens[1:]]
 
     passed = True
-    for cache in "f32", "f16", "q8_0":
-        got = tare(command, text, "score", f"hf:{name}", "--cache", cache)
+    for cache in "f32", "default", "f16", "q8_0":
+        options = [] if cache == "default" else ["--cache", cache]
+        got = tare(command, text, "score", f"hf:{name}", *options)
         if got["tokens"] != tokens:
             return report(name, "the text's tokens differ", False)
         errors = (torch.tensor(got["logprobs"], dtype=torch.float64) - expected).abs()
         largest, mean = float(errors.max()), float(errors.mean())
         finding = f"{cache} cache, {len(errors)} scores: worst error {largest:.2g}, mean {mean:.2g}"
-        if cache == "q8_0":
+        if cache in ("f16", "q8_0"):
             print(f"     {name}: {finding}")
         else:
-            within = largest < F32_LARGEST_ERROR if cache == "f32" else mean < F16_MEAN_ERROR
+            within = largest < F32_LARGEST_ERROR if cache == "f32" else mean < DEFAULT_MEAN_ERROR
             passed &= report(name, finding, within)
     return passed
 

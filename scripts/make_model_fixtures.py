@@ -110,6 +110,35 @@ QWEN2: Config = {
     "tie_word_embeddings": True,
     "eos_token_id": [END, END_OF_TEXT],
 }
+QWEN3: Config = QWEN2 | {
+    "model_type": "qwen3",
+    "hidden_size": 32,
+    "intermediate_size": 40,
+    "num_hidden_layers": 2,
+    "num_attention_heads": 4,
+    "num_key_value_heads": 2,
+    "head_dim": 16,
+}
+MISTRAL: Config = {key: value for key, value in BIASED.items() if "bias" not in key} | {
+    "model_type": "mistral",
+    "sliding_window": 24,
+}
+GPTJ: Config = GPT2 | {"model_type": "gptj", "n_head": 2, "n_inner": 48, "rotary_dim": 4}
+STARCODER: Config = GPT2 | {"model_type": "gpt_bigcode", "n_positions": 640, "n_inner": 48}
+NEOX: Config = {
+    "model_type": "gpt_neox",
+    "vocab_size": len(TOKENS),
+    "hidden_size": 32,
+    "intermediate_size": 48,
+    "num_hidden_layers": 2,
+    "num_attention_heads": 2,
+    "rotary_pct": 0.5,
+    "rotary_emb_base": 500,
+    "bos_token_id": END_OF_TEXT,
+    "eos_token_id": END_OF_TEXT,
+}
+# Where GGUF's name for a family is not its model_type.
+GGUF_FAMILIES = {"gpt_bigcode": "starcoder", "gpt_neox": "gptneox", "mistral": "llama"}
 
 ORIGINAL_CONTEXT = "original_max_position_embeddings"
 SCALINGS: dict[str, Config] = {
@@ -129,6 +158,16 @@ VARIANTS: dict[str, Config] = {
     "gpt2-relu": {"activation_function": "relu", "scale_attn_weights": False},
     "gpt2-layer-scale": {"scale_attn_by_inverse_layer_idx": True},
     "llama-gelu": {"hidden_act": "gelu_pytorch_tanh"},
+    "llama-3.2": {
+        "rope_theta": 500000.0,
+        "max_position_embeddings": 131072,
+        "rope_scaling": SCALINGS["llama3"]
+        | {"rope_type": "llama3", "factor": 32.0, ORIGINAL_CONTEXT: 8192},
+    },
+    "mistral-no-window": {"sliding_window": None},
+    "neox-sequential": {"use_parallel_residual": False},
+    "neox-newer": {"rope_parameters": {"rope_theta": 2000.0, "partial_rotary_factor": 1.0}},
+    "qwen3-window": {"use_sliding_window": True, "max_window_layers": 1},
     "qwen2-window": {"use_sliding_window": True, "max_window_layers": 1},
     "qwen2-layer-types": {
         "use_sliding_window": True,
@@ -179,7 +218,7 @@ def random_weights(config: Config) -> Weights:
         value = torch.randn(parameter.shape, generator=generator)
         if parameter.ndim == 1:
             value = 0.25 * value + name.endswith("weight")
-        elif any(table in name for table in ("wte", "wpe", "embed_tokens", "lm_head")):
+        elif any(table in name for table in ("wte", "wpe", "embed_", "lm_head")):
             value *= 2 / math.sqrt(parameter.shape[1])
         else:
             inputs = parameter.shape[0 if config["model_type"] == "gpt2" else 1]
@@ -216,6 +255,8 @@ def adds_start_token(config: Config) -> bool:
 def write_folder(path: Path, config: Config, weights: Weights, dtype: torch.dtype) -> None:
     write_json(path / "config.json", config)
     stored = {name: value.to(dtype).clone() for name, value in weights.items()}
+    if config["model_type"] == "gpt_neox":
+        stored["embed_out.weight"] = stored.pop("lm_head.weight")
     save_file(stored, path / "model.safetensors", metadata={"format": "pt"})
 
     merges = [(left, right) for left, right in map(str.split, MERGES)]
@@ -235,6 +276,11 @@ def to_adjacent_pairs(rows: NDArray[Any], head_width: int) -> NDArray[Any]:
     """Reorders the rows of each head so that those which rotate together are neighbours."""
     order = np.arange(len(rows)).reshape(-1, 2, head_width // 2).swapaxes(1, 2).ravel()
     return rows[order]
+
+
+def to_separate_heads(rows: NDArray[Any], head_count: int) -> NDArray[Any]:
+    """From each head's query, key and value side by side, to all queries, keys, then values."""
+    return rows[np.arange(len(rows)).reshape(head_count, 3, -1).swapaxes(0, 1).ravel()]
 
 
 def add_rotary(writer: gguf.GGUFWriter, config: Config) -> None:
@@ -257,11 +303,22 @@ def add_settings(writer: gguf.GGUFWriter, config: Config) -> None:
     writer.add_embedding_length(parsed.hidden_size)
     writer.add_block_count(parsed.num_hidden_layers)
     writer.add_head_count(parsed.num_attention_heads)
-    if parsed.model_type == "gpt2":
-        writer.add_feed_forward_length(4 * parsed.hidden_size)
+    if parsed.model_type in ("gpt2", "gpt_bigcode"):
+        writer.add_feed_forward_length(parsed.n_inner or 4 * parsed.hidden_size)
         writer.add_layer_norm_eps(parsed.layer_norm_epsilon)
+        if parsed.model_type == "gpt_bigcode":
+            writer.add_head_count_kv(1)
         return
     writer.add_feed_forward_length(parsed.intermediate_size)
+    if parsed.model_type == "gpt_neox":
+        head_width = parsed.hidden_size // parsed.num_attention_heads
+        writer.add_rope_dimension_count(int(config["rotary_pct"] * head_width))
+        writer.add_parallel_residual(parsed.use_parallel_residual)
+        writer.add_layer_norm_eps(parsed.layer_norm_eps)
+        add_rotary(writer, config)
+        return
+    if parsed.model_type == "mistral":
+        writer.add_sliding_window(parsed.sliding_window)
     writer.add_head_count_kv(parsed.num_key_value_heads)
     writer.add_layer_norm_rms_eps(parsed.rms_norm_eps)
     if "head_dim" in config:
@@ -291,7 +348,7 @@ def write_gguf(
     blocks: dict[str, tuple[NDArray[Any], Quant]] | None = None,
 ) -> None:
     """Matrices are F16, apart from those given as quantised `blocks`."""
-    family = config["model_type"]
+    family = GGUF_FAMILIES.get(config["model_type"], config["model_type"])
     writer = gguf.GGUFWriter(path, family)
     add_settings(writer, config)
     add_tokenizer(writer, config)
@@ -303,6 +360,8 @@ def write_gguf(
             data = np.ascontiguousarray(data.T)
         if family == "llama" and (".q_proj" in name or ".k_proj" in name):
             data = to_adjacent_pairs(data, config["head_dim"])
+        if "query_key_value" in name:
+            data = to_separate_heads(data, config["num_attention_heads"])
         stored_name = names.get_name(name, try_suffixes=(".weight", ".bias"))
         assert stored_name
         writer.add_tensor(stored_name, data, raw_dtype=kind)
@@ -351,12 +410,24 @@ def main() -> None:
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
-    parser.parse_args()
-    root = Path(__file__).resolve().parent.parent / "tests/models/fixtures"
-    shutil.rmtree(root, ignore_errors=True)
+    default = Path(__file__).resolve().parent.parent / "tests/models/fixtures"
+    parser.add_argument("--into", type=Path, help="a new folder; default: replace the tests' own")
+    into = parser.parse_args().into
+    if not into:
+        shutil.rmtree(default, ignore_errors=True)
+    root = into or default
+    root.mkdir(parents=True)
 
     configs = {"gpt2": GPT2, "llama": LLAMA, "qwen2": QWEN2, "biased": BIASED}
+    small = {"gptj": GPTJ, "mistral": MISTRAL, "neox": NEOX, "qwen3": QWEN3, "starcoder": STARCODER}
+    small["starcoder-heads"] = STARCODER | {"multi_query": False}
+    configs |= small
     weights = {name: random_weights(config) for name, config in configs.items()}
+    for name, config in small.items():
+        write_folder(root / name, config, weights[name], torch.float16)
+    for name in "mistral", "neox", "qwen3", "starcoder":
+        write_gguf(root / f"{name}.gguf", configs[name], weights[name])
+    write_gguf(root / "neox-sequential.gguf", NEOX | VARIANTS["neox-sequential"], weights["neox"])
     for name, dtype in ("gpt2", torch.float32), ("llama", torch.bfloat16), ("qwen2", torch.float16):
         write_folder(root / name, configs[name], weights[name], dtype)
         write_gguf(root / f"{name}.gguf", configs[name], weights[name])

@@ -75,7 +75,7 @@ typedef struct tare_model_options {
     uint32_t context_tokens; /* default: the model's own, at most 8,192 */
     uint32_t batch_tokens;   /* most tokens computed at once; default: up to 512 */
     uint32_t logit_rows;     /* most rows of logits kept at once, up to the batch; default 1 */
-    tare_type cache_type;    /* F16 (default), F32 or Q8_0 */
+    tare_type cache_type;    /* F16, F32 or Q8_0; default F16, but F32 for GPT-NeoX */
     uint32_t sequence_count; /* how many may be open at once; default 1 */
     uint32_t flags;
     /* Ended by one without a pattern; copied. Weights have the names that they have in the file,
@@ -85,7 +85,7 @@ typedef struct tare_model_options {
 
 typedef struct tare_model_info {
     uint32_t struct_size;
-    const char *family; /* "gpt2", "llama", "qwen2" */
+    const char *family; /* as config.json's model_type has it: "gpt2", "gpt_neox", "llama" */
     uint64_t parameter_count;
     uint32_t layer_count;
     uint32_t width;

@@ -10,12 +10,17 @@ enum { MAX_LAYERS = 1 << 12, MAX_HEADS = 1 << 12, MAX_WIDTH = 1 << 22 };
 
 static const struct {
     const char *model_type;
-    const char *gguf_name;
+    const char *gguf_name; /* null if GGUF has no name for this family alone */
     const struct family *family;
 } families[] = {
     {"gpt2", "gpt2", &gpt2_family},
+    {"gpt_bigcode", "starcoder", &gpt_bigcode_family},
+    {"gpt_neox", "gptneox", &gpt_neox_family},
+    {"gptj", NULL, &gptj_family},
     {"llama", "llama", &llama_family},
+    {"mistral", NULL, &mistral_family},
     {"qwen2", "qwen2", &qwen2_family},
+    {"qwen3", "qwen3", &qwen3_family},
 };
 
 static const struct {
@@ -37,6 +42,8 @@ static void find_family(struct architecture *architecture, struct settings *sett
     for (size_t i = 0; i < COUNT_OF(families); i++) {
         const char *own =
             settings_are_gguf(settings) ? families[i].gguf_name : families[i].model_type;
+        if (!own)
+            continue;
         if (strcmp(name, own) == 0) {
             architecture->name = families[i].model_type;
             architecture->family = families[i].family;
@@ -123,6 +130,15 @@ tare_status architecture_read(struct architecture *architecture,
         fmax(architecture->context_tokens, architecture->rotary.stretched_context_tokens);
     architecture->context_tokens = (uint32_t)fmin(reach, MAX_CONTEXT_TOKENS);
     return settings.status;
+}
+
+void architecture_read_rotary(struct architecture *architecture, struct settings *settings,
+                              uint32_t rotated_width, tare_pairing pairing) {
+    if (rotated_width == 0 || rotated_width > architecture->head_width)
+        settings_fail(settings, TARE_ERROR_FORMAT, "cannot rotate %u of a head's %u values",
+                      rotated_width, architecture->head_width);
+    rotary_read(&architecture->rotary, settings, rotated_width, pairing,
+                architecture->context_tokens);
 }
 
 uint32_t architecture_window(const struct architecture *architecture, uint32_t layer) {

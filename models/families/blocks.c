@@ -67,8 +67,9 @@ tare_tensor block_add(struct network *n, tare_tensor a, tare_tensor b) {
 
 tare_tensor block_norm(struct network *n, enum part part, tare_tensor x) {
     const struct architecture *a = n->architecture;
-    tare_tensor gain = weights_gain(n, part, a->width);
-    tare_tensor bias = weights_bias(n, part, a->width);
+    tare_dim width = tare_graph_dim(n->graph, x, -1);
+    tare_tensor gain = weights_gain(n, part, width);
+    tare_tensor bias = weights_bias(n, part, width);
     return tare_graph_norm(n->graph, a->family->norm, x, gain, bias, a->epsilon);
 }
 
@@ -99,7 +100,21 @@ struct heads block_project(struct network *n, tare_tensor x) {
     return heads;
 }
 
+static struct heads project_interleaved(struct network *n, tare_tensor x) {
+    tare_dim count = n->architecture->head_count;
+    tare_dim width = n->architecture->head_width;
+    tare_tensor all = block_linear(n, PART_QUERY_KEY_VALUE, x, count * 3 * width);
+    all = tare_graph_reshape(n->graph, all, 3, (tare_dim[]){n->token_dim, count, 3 * width});
+    struct heads heads;
+    heads.queries = tare_graph_slice(n->graph, all, 2, 0, width);
+    heads.keys = tare_graph_slice(n->graph, all, 2, width, width);
+    heads.values = tare_graph_slice(n->graph, all, 2, 2 * width, width);
+    return heads;
+}
+
 struct heads block_project_joined(struct network *n, tare_tensor x) {
+    if (n->architecture->interleaves_heads)
+        return project_interleaved(n, x);
     tare_dim queries = n->architecture->head_count;
     tare_dim keys = n->architecture->kv_head_count;
     tare_tensor all = project_heads(n, PART_QUERY_KEY_VALUE, x, queries + 2 * keys);
@@ -110,13 +125,9 @@ struct heads block_project_joined(struct network *n, tare_tensor x) {
     return heads;
 }
 
-struct heads block_rotate(struct network *n, struct heads heads) {
+static tare_tensor rotate(struct network *n, const char *what, tare_tensor x) {
     tare_pairing pairing = n->architecture->rotary.pairing;
-    heads.queries =
-        named(n, "queries", tare_graph_rotate(n->graph, heads.queries, n->rotary_table, pairing));
-    heads.keys =
-        named(n, "keys", tare_graph_rotate(n->graph, heads.keys, n->rotary_table, pairing));
-    return heads;
+    return named(n, what, tare_graph_rotate(n->graph, x, n->rotary_table, pairing));
 }
 
 /* Returns the whole cache, [context, heads of keys, head width]. */
@@ -127,7 +138,35 @@ static tare_tensor store(struct network *n, const char *what, tare_tensor values
     return tare_graph_write(n->graph, cache, n->ports.positions, values);
 }
 
-static tare_tensor spans_of_layer(struct network *n, bool is_last) {
+struct heads block_store(struct network *n, struct heads heads) {
+    heads.keys = store(n, "key_cache", heads.keys);
+    heads.values = store(n, "value_cache", heads.values);
+    return heads;
+}
+
+struct heads block_rotate_and_store(struct network *n, struct heads heads) {
+    heads.queries = rotate(n, "queries", heads.queries);
+    heads.keys = rotate(n, "keys", heads.keys);
+    return block_store(n, heads);
+}
+
+struct heads block_rotate_and_store_joined(struct network *n, struct heads heads) {
+    heads.keys = rotate(n, "keys", heads.keys);
+    heads = block_store(n, heads);
+    heads.queries = rotate(n, "queries", heads.queries);
+    return heads;
+}
+
+static bool is_last_layer(const struct network *n) {
+    return n->layer + 1 == n->architecture->layer_count;
+}
+
+tare_tensor block_wanted_rows(struct network *n, tare_tensor x) {
+    return is_last_layer(n) ? tare_graph_gather(n->graph, x, n->ports.output_rows) : x;
+}
+
+static tare_tensor spans_of_layer(struct network *n) {
+    bool is_last = is_last_layer(n);
     uint32_t window_tokens = architecture_window(n->architecture, n->layer);
     struct span_input *spans = &n->ports.spans[is_last ? 2 : window_tokens > 0];
     if (!spans->tensor) {
@@ -141,20 +180,16 @@ static tare_tensor spans_of_layer(struct network *n, bool is_last) {
 
 tare_tensor block_attend(struct network *n, struct heads heads, tare_tensor x) {
     const struct architecture *a = n->architecture;
-    bool is_last = n->layer + 1 == a->layer_count;
-    tare_tensor keys = store(n, "key_cache", heads.keys);
-    tare_tensor values = store(n, "value_cache", heads.values);
-    if (is_last) {
-        x = tare_graph_gather(n->graph, x, n->ports.output_rows);
-        heads.queries = tare_graph_gather(n->graph, heads.queries, n->ports.output_rows);
-    }
+    x = block_wanted_rows(n, x);
+    heads.queries = block_wanted_rows(n, heads.queries);
     tare_attention_options options = {
         .struct_size = sizeof options,
         .scale = a->attention_scale / (a->scales_attention_by_layer ? (float)n->layer + 1 : 1),
-        .spans = spans_of_layer(n, is_last),
+        .spans = spans_of_layer(n),
     };
-    tare_tensor mixed = named(
-        n, "attention", tare_graph_attention(n->graph, heads.queries, keys, values, &options));
+    tare_tensor mixed =
+        named(n, "attention",
+              tare_graph_attention(n->graph, heads.queries, heads.keys, heads.values, &options));
     const tare_dim flat[] = {tare_graph_dim(n->graph, x, 0), a->head_count * a->head_width};
     mixed = tare_graph_reshape(n->graph, mixed, 2, flat);
     mixed = block_linear(n, PART_ATTENTION_OUTPUT, mixed, a->width);

@@ -19,15 +19,22 @@ tare_tensor block_embed_tokens(struct network *network);
 tare_tensor block_add_learned_positions(struct network *network, tare_tensor x);
 
 tare_tensor block_add(struct network *network, tare_tensor a, tare_tensor b);
+/* Along the last axis, of any tensor. */
 tare_tensor block_norm(struct network *network, enum part part, tare_tensor x);
 /* x [rows, inputs] -> [rows, outputs] */
 tare_tensor block_linear(struct network *network, enum part part, tare_tensor x, tare_dim outputs);
 
-/* From three matrices, or from one with the rows of queries, then of keys, then of values. */
+/* From three matrices, or from one that joins their rows. */
 struct heads block_project(struct network *network, tare_tensor x);
 struct heads block_project_joined(struct network *network, tare_tensor x);
-struct heads block_rotate(struct network *network, struct heads heads);
-/* Stores keys and values in the layer's cache, attends, and adds the projected result to `x`. The
+/* These put keys and values in the layer's caches, and return the whole caches in their place. */
+struct heads block_store(struct network *network, struct heads heads);
+struct heads block_rotate_and_store(struct network *network, struct heads heads);
+/* Slices of one product cannot rotate in place, so this keeps one rotated copy at a time. */
+struct heads block_rotate_and_store_joined(struct network *network, struct heads heads);
+/* `x` itself; in the last layer, the rows that give logits. */
+tare_tensor block_wanted_rows(struct network *network, tare_tensor x);
+/* Attends to stored heads, and adds the projected result to `x`. The
  * last layer goes on with the wanted rows alone, so its result is [outputs, width]. */
 tare_tensor block_attend(struct network *network, struct heads heads, tare_tensor x);
 

@@ -17,6 +17,8 @@ enum part {
     PART_KEY,
     PART_VALUE,
     PART_QUERY_KEY_VALUE,
+    PART_QUERY_NORM,
+    PART_KEY_NORM,
     PART_ATTENTION_OUTPUT,
     PART_FEED_FORWARD_NORM,
     PART_GATE,
@@ -26,12 +28,12 @@ enum part {
 };
 
 #define PART_BIT(part) (UINT32_C(1) << (part))
+#define QUERY_KEY_VALUE_BITS (PART_BIT(PART_QUERY) | PART_BIT(PART_KEY) | PART_BIT(PART_VALUE))
 
 /* A tensor is called <prefix><layers>.<number>.<part>.weight, or <prefix><part>.weight. */
 struct tensor_names {
     const char *prefix; /* a checkpoint may leave it out, and the head never has it */
     const char *layers;
-    bool transposed; /* the layers' matrices are stored as [inputs, outputs] */
     const char *parts[PART_COUNT];
 };
 
@@ -53,7 +55,9 @@ struct network;
 struct family {
     const struct config_keys *keys;
     const struct tensor_names *names;
+    bool transposed; /* a folder stores the layers' matrices as [inputs, outputs] */
     tare_op norm;
+    bool needs_f32_cache; /* its default, because F16 keys change its results too much */
     /* Where the checkpoint is silent: */
     tare_op activation;
     float epsilon;
@@ -65,6 +69,7 @@ struct family {
     tare_tensor (*forward)(struct network *network);
 };
 
-extern const struct family gpt2_family, llama_family, qwen2_family;
+extern const struct family gpt2_family, gpt_bigcode_family, gpt_neox_family, gptj_family,
+    llama_family, mistral_family, qwen2_family, qwen3_family;
 
 #endif

@@ -27,6 +27,8 @@ const struct tensor_names llama_names = {
             [PART_QUERY] = "self_attn.q_proj",
             [PART_KEY] = "self_attn.k_proj",
             [PART_VALUE] = "self_attn.v_proj",
+            [PART_QUERY_NORM] = "self_attn.q_norm",
+            [PART_KEY_NORM] = "self_attn.k_norm",
             [PART_ATTENTION_OUTPUT] = "self_attn.o_proj",
             [PART_FEED_FORWARD_NORM] = "post_attention_layernorm",
             [PART_GATE] = "mlp.gate_proj",
@@ -39,7 +41,23 @@ void llama_read_rotary(struct architecture *a, struct settings *settings, tare_p
     settings_expect(settings, "rope.dimension_count", NULL, a->head_width);
     settings_expect(settings, NULL, "partial_rotary_factor", 1);
     settings_expect(settings, NULL, "rope_parameters.partial_rotary_factor", 1);
-    rotary_read(&a->rotary, settings, a->head_width, pairing, a->context_tokens);
+    architecture_read_rotary(a, settings, a->head_width, pairing);
+}
+
+void llama_read_window(struct architecture *a, struct settings *settings,
+                       uint32_t full_layer_count) {
+    if (settings_is_null(settings, "sliding_window"))
+        return;
+    a->window_tokens = settings_size(settings, NULL, "sliding_window", 1, UINT32_MAX, 4096);
+    a->first_window_layer =
+        settings_size(settings, NULL, "max_window_layers", 0, UINT32_MAX, full_layer_count);
+    a->layer_types = settings_find(settings, NULL, "layer_types");
+    for (uint32_t layer = 0; a->layer_types && layer < a->layer_count; layer++) {
+        const struct value *type = value_item(a->layer_types, layer);
+        if (!value_equals(type, "full_attention") && !value_equals(type, "sliding_attention"))
+            settings_fail(settings, TARE_ERROR_UNSUPPORTED,
+                          "layer_types gives layer %u neither full nor sliding attention", layer);
+    }
 }
 
 static void configure(struct architecture *a, struct settings *settings) {
@@ -56,7 +74,11 @@ tare_tensor llama_forward(struct network *n) {
     tare_tensor x = block_embed_tokens(n);
     for (n->layer = 0; n->layer < n->architecture->layer_count; n->layer++) {
         struct heads heads = block_project(n, block_norm(n, PART_ATTENTION_NORM, x));
-        x = block_attend(n, block_rotate(n, heads), x);
+        if (n->architecture->normalises_heads) {
+            heads.queries = block_norm(n, PART_QUERY_NORM, heads.queries);
+            heads.keys = block_norm(n, PART_KEY_NORM, heads.keys);
+        }
+        x = block_attend(n, block_rotate_and_store(n, heads), x);
         x = block_add(n, x, block_gated_feed_forward(n, block_norm(n, PART_FEED_FORWARD_NORM, x)));
     }
     return block_head(n, block_norm(n, PART_FINAL_NORM, x));

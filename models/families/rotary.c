@@ -134,6 +134,7 @@ void rotary_read(struct rotary *rotary, struct settings *settings, uint32_t rota
         .base = settings_real(settings, "rope.freq_base", "rope_theta", 10000),
         .original_context_tokens = settings_real(settings, NULL, ORIGINAL_CONTEXT, 0),
     };
+    scaling.base = settings_real(settings, NULL, "rotary_emb_base", scaling.base);
     settings->json_prefix = find_section(settings);
     scaling.base = settings_real(settings, NULL, "rope_theta", scaling.base);
     if (scaling.original_context_tokens == 0)

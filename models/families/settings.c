@@ -31,6 +31,10 @@ const struct value *settings_find(const struct settings *settings, const char *g
                                              : NULL;
 }
 
+bool settings_is_null(const struct settings *settings, const char *json) {
+    return checkpoint_setting_is_null(settings->checkpoint, json);
+}
+
 uint32_t settings_size(struct settings *settings, const char *gguf, const char *json, uint32_t min,
                        uint32_t max, uint32_t fallback) {
     struct key key;

@@ -24,6 +24,8 @@ bool settings_are_gguf(const struct settings *settings);
 /* Null if it is absent. */
 const struct value *settings_find(const struct settings *settings, const char *gguf,
                                   const char *json);
+/* Whether config.json sets it to null, which a few settings tell apart from leaving it out. */
+bool settings_is_null(const struct settings *settings, const char *json);
 
 /* From `min` to `max`. After an error it is never 0, and so safe to divide by. */
 uint32_t settings_size(struct settings *settings, const char *gguf, const char *json, uint32_t min,

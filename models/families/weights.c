@@ -18,6 +18,8 @@ static const struct tensor_names gguf_names = {
             [PART_KEY] = "attn_k",
             [PART_VALUE] = "attn_v",
             [PART_QUERY_KEY_VALUE] = "attn_qkv",
+            [PART_QUERY_NORM] = "attn_q_norm",
+            [PART_KEY_NORM] = "attn_k_norm",
             [PART_ATTENTION_OUTPUT] = "attn_output",
             [PART_FEED_FORWARD_NORM] = "ffn_norm",
             [PART_GATE] = "ffn_gate",
@@ -122,7 +124,8 @@ const struct checkpoint_tensor *weights_find(const struct network *network, enum
 
 tare_tensor weights_matrix(struct network *network, enum part part, tare_dim rows,
                            tare_dim columns) {
-    if (!names_of(network)->transposed || !is_in_layer(part))
+    if (!network->architecture->family->transposed || settings_are_gguf(&network->source) ||
+        !is_in_layer(part))
         return add_parameter(network, part, "weight", 2, (tare_dim[]){rows, columns});
     tare_graph *graph = network->graph;
     tare_tensor stored = add_parameter(network, part, "weight", 2, (tare_dim[]){columns, rows});

@@ -36,7 +36,9 @@ uint64_t checkpoint_peak_bytes(const struct checkpoint *checkpoint);
 
 /* Null if it is absent, or is JSON's null. */
 const struct value *checkpoint_setting(const struct checkpoint *checkpoint, const char *key);
-/* The same from generation_config.json, which GGUF files and some folders lack. */
+/* For a key of the outermost object. */
+bool checkpoint_setting_is_null(const struct checkpoint *checkpoint, const char *key);
+/* As checkpoint_setting, from generation_config.json, which GGUF files and some folders lack. */
 const struct value *checkpoint_generation_setting(const struct checkpoint *checkpoint,
                                                   const char *key);
 

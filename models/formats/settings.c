@@ -9,6 +9,10 @@ const struct value *checkpoint_setting(const struct checkpoint *checkpoint, cons
     return value_find(&checkpoint->settings, key);
 }
 
+bool checkpoint_setting_is_null(const struct checkpoint *checkpoint, const char *key) {
+    return value_has_member(&checkpoint->settings, key) && !checkpoint_setting(checkpoint, key);
+}
+
 const struct value *checkpoint_generation_setting(const struct checkpoint *checkpoint,
                                                   const char *key) {
     return value_find(&checkpoint->generation, key);

@@ -8,13 +8,18 @@ static const struct value *member(const struct value *object, const char *name, 
     for (uint32_t i = object->count; i-- > 0;) {
         const struct value *item = &object->items[i];
         if (strncmp(item->name, name, length) == 0 && item->name[length] == '\0')
-            return item->kind == VALUE_NULL ? NULL : item;
+            return item;
     }
     return NULL;
 }
 
 const struct value *value_member(const struct value *object, const char *name) {
-    return member(object, name, strlen(name));
+    const struct value *found = member(object, name, strlen(name));
+    return found && found->kind != VALUE_NULL ? found : NULL;
+}
+
+bool value_has_member(const struct value *object, const char *name) {
+    return member(object, name, strlen(name)) != NULL;
 }
 
 const struct value *value_find(const struct value *object, const char *path) {

@@ -37,6 +37,8 @@ const struct value *value_member(const struct value *object, const char *name);
 /* The same through nested objects, with dots between the names: "rope_scaling.factor". A member
  * whose own name has the dots, as in GGUF, is found too. */
 const struct value *value_find(const struct value *object, const char *path);
+/* True also for a member that is JSON's null. */
+bool value_has_member(const struct value *object, const char *name);
 /* An array's item, or null past the last. */
 const struct value *value_item(const struct value *array, uint32_t index);
 

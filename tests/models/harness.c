@@ -157,73 +157,108 @@ static void end_hollow(const struct hollow_file *file) {
               fclose(stream) == 0);
 }
 
+/* A weight and, if `bias` is not 0, a bias of that length. A list of them ends with a null name. */
 struct part {
     const char *name;
-    uint64_t rows, columns;
+    uint64_t rows, columns, bias;
 };
+#define PARTS(...) ((const struct part[]){__VA_ARGS__, {NULL, 0, 0, 0}})
 
-const char *hollow_model(struct hollow s) {
-    const struct part layer[] = {
-        {"input_layernorm", s.width, 0},
-        {"post_attention_layernorm", s.width, 0},
-        {"self_attn.q_proj", s.width, s.width},
-        {"self_attn.k_proj", s.width, s.width},
-        {"self_attn.v_proj", s.width, s.width},
-        {"self_attn.o_proj", s.width, s.width},
-        {"mlp.gate_proj", s.feed_forward, s.width},
-        {"mlp.up_proj", s.feed_forward, s.width},
-        {"mlp.down_proj", s.width, s.feed_forward},
-    };
+static struct part plain(const char *name, uint64_t rows, uint64_t columns) {
+    return (struct part){name, rows, columns, 0};
+}
+
+static struct part biased(const char *name, uint64_t rows, uint64_t columns) {
+    return (struct part){name, rows, columns, rows};
+}
+
+static struct part transposed(const char *name, uint64_t rows, uint64_t columns) {
+    return (struct part){name, columns, rows, rows};
+}
+
+/* Parts without rows are left out. */
+static void declare_parts(struct hollow_file *file, const char *prefix, const struct part *part) {
+    for (; part->name; part++) {
+        if (part->rows)
+            declare(file, test_text("%s%s.weight", prefix, part->name), part->rows, part->columns);
+        if (part->bias)
+            declare(file, test_text("%s%s.bias", prefix, part->name), part->bias, 0);
+    }
+}
+
+/* What config.json calls the width, feed-forward width, layers, heads and context. */
+static const char *const LONG_KEYS[] = {"hidden_size", "intermediate_size", "num_hidden_layers",
+                                        "num_attention_heads", "max_position_embeddings"};
+static const char *const SHORT_KEYS[] = {"n_embd", "n_inner", "n_layer", "n_head", "n_positions"};
+
+static const char *write_hollow(struct hollow s, const char *type, const char *const *keys,
+                                const char *layers, const struct part *layer,
+                                const struct part *rest) {
+    const uint64_t values[] = {s.width, s.feed_forward, s.layers, s.heads, s.context};
+    const char *sizes = test_text("\"model_type\":\"%s\"", type);
+    for (size_t i = 0; i < COUNT_OF(values); i++)
+        sizes = test_text("%s,\"%s\":%" PRIu64, sizes, keys[i], values[i]);
     struct hollow_file file;
-    const char *folder = begin_hollow(
-        &file,
-        test_text("\"model_type\":\"llama\",\"hidden_size\":%" PRIu64
-                  ",\"intermediate_size\":%" PRIu64 ",\"num_hidden_layers\":%" PRIu64
-                  ",\"num_attention_heads\":%" PRIu64 ",\"max_position_embeddings\":%" PRIu64,
-                  s.width, s.feed_forward, s.layers, s.heads, s.context),
-        s.settings);
+    const char *folder = begin_hollow(&file, sizes, s.settings);
     for (unsigned number = 0; number < s.layers; number++)
-        for (const struct part *part = layer; part < layer + COUNT_OF(layer); part++)
-            declare(&file, test_text("model.layers.%u.%s.weight", number, part->name), part->rows,
-                    part->columns);
-    if (!s.lacks_embedding)
-        declare(&file, "model.embed_tokens.weight", s.vocabulary, s.width);
-    if (!s.lacks_head)
-        declare(&file, "lm_head.weight", s.vocabulary, s.width);
-    declare(&file, "model.norm.weight", s.width, 0);
+        declare_parts(&file, test_text("%s.%u.", layers, number), layer);
+    declare_parts(&file, "", rest);
     end_hollow(&file);
     return folder;
 }
 
+const char *hollow_model(struct hollow s) {
+    const uint64_t w = s.width, f = s.feed_forward;
+    const struct part *layer = PARTS(
+        plain("input_layernorm", w, 0), plain("post_attention_layernorm", w, 0),
+        plain("self_attn.q_proj", w, w), plain("self_attn.k_proj", w, w),
+        plain("self_attn.v_proj", w, w), plain("self_attn.o_proj", w, w),
+        plain("mlp.gate_proj", f, w), plain("mlp.up_proj", f, w), plain("mlp.down_proj", w, f));
+    return write_hollow(s, "llama", LONG_KEYS, "model.layers", layer,
+                        PARTS(plain("model.embed_tokens", s.lacks_embedding ? 0 : s.vocabulary, w),
+                              plain("lm_head", s.lacks_head ? 0 : s.vocabulary, w),
+                              plain("model.norm", w, 0)));
+}
+
+static const char *hollow_with_positions(struct hollow s, const char *type, uint64_t key_width,
+                                         struct part (*matrix)(const char *, uint64_t, uint64_t)) {
+    const uint64_t w = s.width, f = s.feed_forward;
+    return write_hollow(
+        s, type, SHORT_KEYS, "h",
+        PARTS(biased("ln_1", w, 0), biased("ln_2", w, 0),
+              matrix("attn.c_attn", w + 2 * key_width, w), matrix("attn.c_proj", w, w),
+              matrix("mlp.c_fc", f, w), matrix("mlp.c_proj", w, f)),
+        PARTS(plain("wte", s.vocabulary, w), plain("wpe", s.context, w), biased("ln_f", w, 0)));
+}
+
 const char *hollow_gpt2(struct hollow s) {
-    const struct part layer[] = {
-        {"ln_1", s.width, 0},
-        {"ln_2", s.width, 0},
-        {"attn.c_attn", s.width, 3 * s.width},
-        {"attn.c_proj", s.width, s.width},
-        {"mlp.c_fc", s.width, s.feed_forward},
-        {"mlp.c_proj", s.feed_forward, s.width},
-    };
-    struct hollow_file file;
-    const char *folder = begin_hollow(
-        &file,
-        test_text("\"model_type\":\"gpt2\",\"n_embd\":%" PRIu64 ",\"n_inner\":%" PRIu64
-                  ",\"n_layer\":%" PRIu64 ",\"n_head\":%" PRIu64 ",\"n_positions\":%" PRIu64,
-                  s.width, s.feed_forward, s.layers, s.heads, s.context),
-        s.settings);
-    for (unsigned number = 0; number < s.layers; number++)
-        for (const struct part *part = layer; part < layer + COUNT_OF(layer); part++) {
-            declare(&file, test_text("h.%u.%s.weight", number, part->name), part->rows,
-                    part->columns);
-            declare(&file, test_text("h.%u.%s.bias", number, part->name),
-                    part->columns ? part->columns : part->rows, 0);
-        }
-    declare(&file, "wte.weight", s.vocabulary, s.width);
-    declare(&file, "wpe.weight", s.context, s.width);
-    declare(&file, "ln_f.weight", s.width, 0);
-    declare(&file, "ln_f.bias", s.width, 0);
-    end_hollow(&file);
-    return folder;
+    return hollow_with_positions(s, "gpt2", s.width, transposed);
+}
+
+const char *hollow_starcoder(struct hollow s) {
+    return hollow_with_positions(s, "gpt_bigcode", s.width / s.heads, biased);
+}
+
+const char *hollow_gptj(struct hollow s) {
+    const uint64_t w = s.width, f = s.feed_forward;
+    return write_hollow(s, "gptj", SHORT_KEYS, "h",
+                        PARTS(biased("ln_1", w, 0), plain("attn.q_proj", w, w),
+                              plain("attn.k_proj", w, w), plain("attn.v_proj", w, w),
+                              plain("attn.out_proj", w, w), biased("mlp.fc_in", f, w),
+                              biased("mlp.fc_out", w, f)),
+                        PARTS(plain("wte", s.vocabulary, w), biased("ln_f", w, 0),
+                              biased("lm_head", s.vocabulary, w)));
+}
+
+const char *hollow_neox(struct hollow s) {
+    const uint64_t w = s.width, f = s.feed_forward;
+    return write_hollow(
+        s, "gpt_neox", LONG_KEYS, "layers",
+        PARTS(biased("input_layernorm", w, 0), biased("post_attention_layernorm", w, 0),
+              biased("attention.query_key_value", 3 * w, w), biased("attention.dense", w, w),
+              biased("mlp.dense_h_to_4h", f, w), biased("mlp.dense_4h_to_h", w, f)),
+        PARTS(plain("embed_in", s.vocabulary, w), biased("final_layer_norm", w, 0),
+              plain("embed_out", s.vocabulary, w)));
 }
 
 struct expected read_expected(const char *name) {

@@ -49,6 +49,9 @@ struct hollow {
 const char *hollow_model(struct hollow shape);
 /* The same for GPT-2, whose matrices are stored transposed, and whose head is its embedding. */
 const char *hollow_gpt2(struct hollow shape);
+const char *hollow_starcoder(struct hollow shape);
+const char *hollow_gptj(struct hollow shape);
+const char *hollow_neox(struct hollow shape);
 /* Gives a hollow folder the fixtures' tokenizer, and returns it. */
 const char *with_tokenizer(const char *folder);
 

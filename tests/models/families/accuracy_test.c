@@ -2,7 +2,10 @@
  */
 #include "tests/models/harness.h"
 
+#include "support/numbers.h"
+
 #include <math.h>
+#include <stdlib.h>
 
 TestSuite(accuracy, .fini = end_test);
 
@@ -70,7 +73,40 @@ Test(accuracy, qwen2) {
     check(fixture("qwen2.gguf"), "qwen2");
 }
 
+Test(accuracy, qwen3) {
+    check(fixture("qwen3"), "qwen3");
+    check(fixture("qwen3.gguf"), "qwen3");
+}
+
+Test(accuracy, mistral) {
+    check(fixture("mistral"), "mistral");
+    check(fixture("mistral.gguf"), "mistral");
+    check(with_config("mistral", "mistral-no-window"), "mistral-no-window");
+}
+
+Test(accuracy, gptj) {
+    check(fixture("gptj"), "gptj");
+}
+
+Test(accuracy, gpt_neox) {
+    check(fixture("neox"), "neox");
+    check(fixture("neox.gguf"), "neox");
+    check(with_config("neox", "neox-newer"), "neox-newer");
+}
+
+Test(accuracy, gpt_neox_with_a_sequential_residual) {
+    check(with_config("neox", "neox-sequential"), "neox-sequential");
+    check(fixture("neox-sequential.gguf"), "neox-sequential");
+}
+
+Test(accuracy, gpt_bigcode) {
+    check(fixture("starcoder"), "starcoder");
+    check(fixture("starcoder.gguf"), "starcoder");
+    check(fixture("starcoder-heads"), "starcoder-heads");
+}
+
 Test(accuracy, sliding_windows) {
+    check(with_config("qwen3", "qwen3-window"), "qwen3-window");
     check(with_config("qwen2", "qwen2-window"), "qwen2-window");
     check(with_config("qwen2", "qwen2-layer-types"), "qwen2-layer-types");
 }
@@ -86,6 +122,7 @@ Test(accuracy, llama3_scaling) {
     check(with_config("biased", "biased-llama3"), "biased-llama3");
     check(with_config("biased", "biased-llama3-newer"), "biased-llama3");
     check(fixture("biased-llama3.gguf"), "biased-llama3");
+    check(with_config("llama", "llama-3.2"), "llama-3.2");
 }
 
 Test(accuracy, yarn_scaling) {
@@ -96,14 +133,39 @@ Test(accuracy, yarn_scaling) {
     check(with_config("biased", "biased-yarn-mscale"), "biased-yarn-mscale");
 }
 
+static const char *const FAMILIES[] = {"gpt2", "gptj",  "llama", "mistral",
+                                       "neox", "qwen2", "qwen3", "starcoder"};
+
 Test(accuracy, batches_of_1_7_and_512) {
-    const char *const names[] = {"gpt2", "llama", "qwen2"};
     const uint32_t batches[] = {1, 7, 512};
-    for (int i = 0; i < 9; i++)
-        check_with(fixture(names[i / 3]), names[i / 3],
+    for (size_t i = 0; i < 3 * COUNT_OF(FAMILIES); i++)
+        check_with(fixture(FAMILIES[i / 3]), FAMILIES[i / 3],
                    MODEL(.context_tokens = 600, .batch_tokens = batches[i % 3],
                          .logit_rows = batches[i % 3], .cache_type = TARE_TYPE_F32),
                    F32_TOLERANCE);
+}
+
+static uint32_t nodes_on_blas(const char *path) {
+    tare_model *model = open_model(path, 0, NULL);
+    const tare_device_info *device;
+    uint32_t count = 0;
+    for (uint32_t i = 0; (device = tare_runtime_device(tare_model_runtime(model), i)); i++)
+        if (strcmp(device->name, "blas") == 0)
+            count = tare_plan_node_count(tare_model_plan(model), i);
+    tare_model_release(model);
+    return count;
+}
+
+Test(accuracy, every_family_on_blas) {
+    if (!HAS_BLAS)
+        cr_skip_test("the blas plugin was not built");
+    setenv("TARE_DEVICES", "blas", 1);
+    for (size_t i = 0; i < COUNT_OF(FAMILIES); i++) {
+        cr_expect_gt(nodes_on_blas(fixture(FAMILIES[i])), 0, "%s", FAMILIES[i]);
+        check(fixture(FAMILIES[i]), FAMILIES[i]);
+        if (strcmp(FAMILIES[i], "gptj") != 0)
+            check(fixture(test_text("%s.gguf", FAMILIES[i])), FAMILIES[i]);
+    }
 }
 
 Test(accuracy, f16_cache) {

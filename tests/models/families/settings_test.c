@@ -13,7 +13,7 @@ static void check_refused(const char *path, tare_status status, const char *word
 
 Test(settings, what_tare_lacks_is_refused_by_name) {
     const char *const cases[][3] = {
-        {"llama", "\"model_type\": \"mamba\"", "architecture \"mamba\"; tare runs gpt2, llama"},
+        {"llama", "\"model_type\": \"mamba\"", "architecture \"mamba\"; tare runs gpt2, gpt_big"},
         {"llama", "\"hidden_act\": \"mish\"", "activation \"mish\""},
         {"llama", "\"rope_scaling\": {\"type\": \"dynamic\", \"factor\": 2}", "\"dynamic\""},
         {"qwen2", "\"rope_parameters\": {\"rope_type\": \"longrope\"}", "\"longrope\""},
@@ -47,6 +47,11 @@ Test(settings, damage_is_named) {
         {"llama", "\"num_hidden_layers\": 1000000000", "num_hidden_layers"},
         {"llama", "\"num_key_value_heads\": 3", "4 heads cannot share 3"},
         {"llama", "\"head_dim\": 31", "31 values cannot rotate"},
+        {"gptj", "\"rotary_dim\": 64", "cannot rotate 64 of a head's 16 values"},
+        {"neox", "\"rotary_pct\": 0.01", "cannot rotate 0 of"},
+        {"neox", "\"rotary_pct\": 1e300", "cannot rotate 2147483647 of"},
+        {"starcoder", "\"multi_query\": false", "c_attn.weight has the shape [48, 32]"},
+        {"mistral", "\"model_type\": \"qwen3\"", "q_norm.weight"},
         {"gpt2", "\"n_head\": 64", "64 heads"},
         {"llama", "\"rms_norm_eps\": -1", "rms_norm_eps"},
         {"llama", "\"rope_scaling\": \"linear\"", "rope_scaling"},
@@ -76,6 +81,16 @@ Test(settings, a_model_describes_itself) {
     cr_expect(info->batch_tokens == 512 && info->logit_rows == 1);
     cr_expect_eq(info->cache_type, TARE_TYPE_F16);
     tare_model_release(model);
+}
+
+Test(settings, gpt_neox_has_an_f32_cache_unless_told_otherwise) {
+    for (int is_told = 0; is_told < 2; is_told++) {
+        tare_model *model =
+            open_model(fixture("neox.gguf"), 0, MODEL(.cache_type = is_told ? TARE_TYPE_F16 : 0));
+        cr_expect_eq(tare_model_describe(model)->cache_type,
+                     is_told ? TARE_TYPE_F16 : TARE_TYPE_F32);
+        tare_model_release(model);
+    }
 }
 
 Test(settings, yarn_stretches_the_trained_context) {

@@ -1,0 +1,22 @@
+/* Qwen3: LLaMA with a norm on each head of queries and keys, and Qwen2's window. */
+#include "models/families/llama.h"
+
+static void configure(struct architecture *a, struct settings *settings) {
+    a->normalises_heads = true;
+    if (settings_flag(settings, NULL, "attention_bias", false))
+        a->biased_parts = QUERY_KEY_VALUE_BITS | PART_BIT(PART_ATTENTION_OUTPUT);
+    if (settings_flag(settings, NULL, "use_sliding_window", false))
+        llama_read_window(a, settings, 28);
+    llama_read_rotary(a, settings, TARE_PAIRING_HALVES);
+}
+
+const struct family qwen3_family = {
+    .keys = &llama_keys,
+    .names = &llama_names,
+    .norm = TARE_OP_RMS_NORM,
+    .activation = TARE_OP_SILU,
+    .epsilon = 1e-6F,
+    .context_tokens = 32768,
+    .configure = configure,
+    .forward = llama_forward,
+};
