@@ -3,19 +3,21 @@ set(glslc ${TARE_GLSLC} --target-env=vulkan1.2 -O -Werror -mfmt=num)
 
 # GLSL cannot read the enumerations of base.h, so they become macros.
 set(pattern "TARE_((TYPE|OP|PAIRING)_[A-Z0-9_]+) = ([0-9]+)")
-file(READ ${PROJECT_SOURCE_DIR}/api/tare/base.h header)
+set(base ${PROJECT_SOURCE_DIR}/api/tare/base.h)
+file(READ ${base} header)
 string(REGEX MATCHALL ${pattern} constants "${header}")
 list(TRANSFORM constants REPLACE ${pattern} "-D\\1=\\3")
-set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/api/tare/base.h)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${base})
 
 file(GLOB shaders RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} CONFIGURE_DEPENDS *.comp)
 list(TRANSFORM shaders REPLACE "\\.comp$" "")
 
 set(probe ${CMAKE_CURRENT_BINARY_DIR}/probe.comp)
-file(WRITE ${probe} "#version 460\n#extension GL_KHR_cooperative_matrix : require\nvoid main() {}\n")
+file(WRITE ${probe}
+     "#version 460\n#extension GL_KHR_cooperative_matrix : require\nvoid main() {}\n")
 execute_process(COMMAND ${glslc} ${probe} -o - RESULT_VARIABLE failed OUTPUT_QUIET ERROR_QUIET)
 if(failed)
-    message(STATUS "${TARE_GLSLC} lacks cooperative matrices, so the Vulkan plugin will not use them")
+    message(STATUS "The vulkan plugin will not use cooperative matrices: ${TARE_GLSLC} lacks them")
     list(FILTER shaders EXCLUDE REGEX "^matrix_")
 endif()
 

@@ -56,8 +56,8 @@ uvec2 stage_spans() {
     uint slots = size_of(p.slots);
     if (thread() < QUERIES) {
         uint64_t at = p.spans + place_of(thread()).x * p.span_stride;
-        spans[thread()] =
-            p.spans == 0 ? uvec2(0, slots) : uvec2(load_index(at, slots), load_index(at + 4, slots));
+        spans[thread()] = p.spans == 0 ? uvec2(0, slots)
+                                       : uvec2(load_index(at, slots), load_index(at + 4, slots));
     }
     barrier();
     uvec2 cover = uvec2(slots, 0);
@@ -181,9 +181,10 @@ void add_values(uint first_slot, uint end, uint first_column) {
     // Slots past the end have no weight.
     for (uint slot = thread() / (EIGHTS * FOURS); slot < count; slot += VALUES_AHEAD * SHARES) {
         mat2x4 values[VALUES_AHEAD];
-        [[unroll]] for (uint i = 0; i < VALUES_AHEAD; i++)
-            values[i] = load_eight(
-                head + (first_slot + min(slot + i * SHARES, count - 1)) * p.value_strides[0], eight);
+        [[unroll]] for (uint i = 0; i < VALUES_AHEAD; i++) {
+            uint row = first_slot + min(slot + i * SHARES, count - 1);
+            values[i] = load_eight(head + row * p.value_strides[0], eight);
+        }
         [[unroll]] for (uint i = 0; i < VALUES_AHEAD; i++) {
             vec4 weight = weights[(slot + i * SHARES) * PITCH + summed_four()];
             // A slot that a row does not see may hold anything, NaN included.

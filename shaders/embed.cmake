@@ -8,5 +8,6 @@ foreach(name IN LISTS SHADERS)
 endforeach()
 string(SHA256 hash "${text}")
 string(SUBSTRING ${hash} 0 16 hash)
-file(WRITE ${OUTPUT} "${text}\nconst struct shader_code shader_codes[SHADER_COUNT] = {\n${table}};\n"
+file(WRITE ${OUTPUT} "${text}\n"
+                     "const struct shader_code shader_codes[SHADER_COUNT] = {\n${table}};\n"
                      "const char shader_hash[] = \"${hash}\";\n")

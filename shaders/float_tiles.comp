@@ -21,8 +21,10 @@ void multiply_step() {
             x[t] = uintBitsToFloat(staged[inputs_at(t) + quad]);
         [[unroll]] for (uint r = 0; r < 8; r++) {
             vec4 weights = uintBitsToFloat(staged[weights_at(r) + quad]);
-            [[unroll]] for (uint t = 0; t < TOKENS_EACH; t++)
-                sums[2 * t + r / 4][r % 4] = add_products(sums[2 * t + r / 4][r % 4], weights, x[t]);
+            [[unroll]] for (uint t = 0; t < TOKENS_EACH; t++) {
+                uint i = 2 * t + r / 4;
+                sums[i][r % 4] = add_products(sums[i][r % 4], weights, x[t]);
+            }
         }
     }
 }

@@ -8,7 +8,8 @@ void main() {
     if (is_idle())
         return;
     uint width = size_of(p.extents[2]);
-    uvec4 sizes = uvec4(1, size_of(p.extents[0]), size_of(p.extents[1]), divide_up(width, 2)), index;
+    uvec4 sizes = uvec4(1, size_of(p.extents[0]), size_of(p.extents[1]), divide_up(width, 2));
+    uvec4 index;
     if (!locate(item(), sizes, index))
         return;
     uvec2 elements = min(rotary_elements(index.w, p.pairs, options == PAIRING_HALVES), width - 1);

@@ -1,5 +1,5 @@
 // One decoder for each type of weight, chosen by TYPE. A new type needs a function, a line in
-// load_unit and its entries in the constants below.
+// load_unit, its entries in the constants below, and a row in plugins/vulkan/kernels/operands.c.
 //
 // A quantised unit is two runs of 16 values, each scale * (byte - ZERO) + offset. Tensors begin on
 // 16 bytes, so a block is as well aligned as its size allows. Blocks that are not whole words are

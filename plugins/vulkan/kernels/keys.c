@@ -29,7 +29,8 @@ bool device_multiplies_matrices(const struct kernel_device *device) {
                 device->matrix_shape[1] <= subgroup;
     for (size_t i = 0; i < COUNT_OF(device->matrix_shape); i++)
         fits &= device->matrix_shape[i] >= 8 && 32 % device->matrix_shape[i] == 0;
-    return fits;
+    /* Lavapipe lists 8 by 8 at any vector width, but its compiler crashes on wider subgroups. */
+    return fits && (!device->is_software || device->matrix_shape[1] == subgroup);
 }
 
 static uint32_t count_threads(struct pipeline pipeline) {

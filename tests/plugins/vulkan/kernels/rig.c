@@ -112,7 +112,7 @@ static struct kernel_device disguise(const struct kernel_device *found) {
         device.sets_subgroup_size = false;
         device.max_subgroup_size = 2 * device.min_subgroup_size;
     }
-    if (rig.hides_matrices)
+    if (rig.hides_matrices || !device_multiplies_matrices(found))
         memset(device.matrix_shape, 0, sizeof device.matrix_shape);
     return device;
 }
