@@ -80,9 +80,7 @@ def random_texts() -> list[str]:
     rng = random.Random(1)
     whole = " ".join(TEXTS)
     return [
-        "".join(
-            whole[i : i + rng.randint(1, 6)] for i in rng.sample(range(len(whole)), 6)
-        )
+        "".join(whole[i : i + rng.randint(1, 6)] for i in rng.sample(range(len(whole)), 6))
         for _ in range(12)
     ]
 
@@ -94,9 +92,7 @@ CORPUS = [text for text in ALL_TEXTS if "<" not in text and "\u9f98" not in text
 
 
 def write_json(path: Path, value: object, **options: Any) -> None:
-    text = json.dumps(
-        value, separators=(",", ":"), **{"ensure_ascii": False, **options}
-    )
+    text = json.dumps(value, separators=(",", ":"), **{"ensure_ascii": False, **options})
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_text(text + "\n", encoding="utf-8")
 
@@ -107,10 +103,7 @@ def write_expected(
     """`split` is how many of the special tokens around a text come before it."""
     around = special[0] or []
     before, after = around[:split], around[split:]
-    brief = [
-        None if s == before + p + after else s
-        for p, s in zip(plain, special, strict=True)
-    ]
+    brief = [None if s == before + p + after else s for p, s in zip(plain, special, strict=True)]
     expected = {"before": before, "after": after, "plain": plain, "special": brief}
     write_json(FOLDER / name / "expected.json", expected)
 
@@ -119,28 +112,20 @@ def record(name: str, tokenizer: Tokenizer, before: int = 0) -> None:
     tokenizer.encode_special_tokens = True
     plain = [tokenizer.encode(text, add_special_tokens=False).ids for text in ALL_TEXTS]
     tokenizer.encode_special_tokens = False
-    write_expected(
-        name, plain, [tokenizer.encode(text).ids for text in ALL_TEXTS], before
-    )
+    write_expected(name, plain, [tokenizer.encode(text).ids for text in ALL_TEXTS], before)
 
 
-def save(
-    name: str, tokenizer: Tokenizer, before: int = 0, *, old_style: bool = False
-) -> None:
+def save(name: str, tokenizer: Tokenizer, before: int = 0, *, old_style: bool = False) -> None:
     """The old style has merges as strings, sorted keys and escapes, as Python rewrites a file."""
     content = json.loads(tokenizer.to_str())
     if old_style:
-        content["model"]["merges"] = [
-            " ".join(pair) for pair in content["model"]["merges"]
-        ]
+        content["model"]["merges"] = [" ".join(pair) for pair in content["model"]["merges"]]
     path = FOLDER / name / "tokenizer.json"
     write_json(path, content, sort_keys=old_style, ensure_ascii=old_style)
     record(name, Tokenizer.from_file(str(path)), before)
 
 
-def gguf_writer(
-    name: str, model: str, tokens: Sequence[str], types: Sequence[int]
-) -> Any:
+def gguf_writer(name: str, model: str, tokens: Sequence[str], types: Sequence[int]) -> Any:
     writer = gguf.GGUFWriter(FOLDER / name / "tokenizer.gguf", "llama")
     writer.add_tokenizer_model(model)
     writer.add_token_list(list(tokens))
@@ -187,9 +172,7 @@ def byte_level(
     return tokenizer
 
 
-def save_both(
-    name: str, tokenizer: Tokenizer, before: int = 0, *, old_style: bool = False
-) -> None:
+def save_both(name: str, tokenizer: Tokenizer, before: int = 0, *, old_style: bool = False) -> None:
     """Saves it as GGUF too, where `name` stands for its pre-tokenizer."""
     save(name, tokenizer, before, old_style=old_style)
     numbers = tokenizer.get_vocab()
@@ -218,9 +201,7 @@ def save_published_kinds(trained: tuple[dict[str, int], Merges]) -> None:
     # Like SmolLM's, this vocabulary lacks a byte.
     vocabulary, merges = trained
     gone = chr(0x104)
-    renamed = {
-        token.replace(gone, "~~"): number for token, number in vocabulary.items()
-    }
+    renamed = {token.replace(gone, "~~"): number for token, number in vocabulary.items()}
     kept = [pair for pair in merges if gone not in pair[0] + pair[1]]
     save_both("smollm", byte_level((renamed, kept), pre.Digits(individual_digits=True)))
 
@@ -276,9 +257,7 @@ def save_other_options(trained: tuple[dict[str, int], Merges]) -> None:
         pre.Digits(individual_digits=False),
     ]
     splits = byte_level(trained, *cuts, use_regex=False)
-    splits.normalizer = normalizers.Sequence(
-        [normalizers.NFD(), normalizers.Replace("\r\n", "\n")]
-    )
+    splits.normalizer = normalizers.Sequence([normalizers.NFD(), normalizers.Replace("\r\n", "\n")])
     splits.post_processor = template(splits, "<|im_start|> $A <|im_end|> <|endoftext|>")
     save("splits", splits, 1)
 
@@ -316,9 +295,7 @@ def save_pieces_as_gguf(name: str, pieces: Any) -> None:
         gguf.TokenType.CONTROL: pieces.is_control,
         gguf.TokenType.BYTE: pieces.is_byte,
     }
-    types = [
-        next((k for k in kinds if kinds[k](i)), gguf.TokenType.NORMAL) for i in numbers
-    ]
+    types = [next((k for k in kinds if kinds[k](i)), gguf.TokenType.NORMAL) for i in numbers]
     writer = gguf_writer(name, "llama", [pieces.id_to_piece(i) for i in numbers], types)
     writer.add_token_scores([pieces.get_score(i) for i in numbers])
     finish_gguf(writer)
@@ -327,9 +304,7 @@ def save_pieces_as_gguf(name: str, pieces: Any) -> None:
 def converted(pieces: Any, *, byte_fallback: bool = True) -> Tokenizer:
     """As BPE with a list of merges: every way to join two pieces, in the order of the results."""
     vocabulary = {pieces.id_to_piece(i): i for i in range(len(pieces))}
-    cuts = (
-        (piece[:i], piece[i:]) for piece in vocabulary for i in range(1, len(piece))
-    )
+    cuts = ((piece[:i], piece[i:]) for piece in vocabulary for i in range(1, len(piece)))
     merges = [pair for pair in cuts if all(part in vocabulary for part in pair)]
     model = models.BPE(
         vocabulary,
@@ -348,9 +323,7 @@ def converted(pieces: Any, *, byte_fallback: bool = True) -> Tokenizer:
 def save_sentencepiece_kinds() -> None:
     pieces = train_pieces("pieces", 600, byte_fallback=True, split_by_whitespace=False)
     save_pieces_as_gguf("pieces", pieces)
-    train_pieces(
-        "pieces-unknown", 300, user_defined_symbols=["<tool>"], add_dummy_prefix=False
-    )
+    train_pieces("pieces-unknown", 300, user_defined_symbols=["<tool>"], add_dummy_prefix=False)
 
     legacy = converted(pieces)
     steps = [normalizers.Prepend(SPACE), normalizers.Replace(" ", SPACE)]

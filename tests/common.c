@@ -27,7 +27,8 @@ static void *allocate(void *context, uint64_t bytes, uint64_t alignment) {
     if (++watched.calls == watched.refuse_call || watched.refuse_all ||
         posix_memalign(&memory, max_u64(alignment, sizeof memory), bytes))
         return NULL;
-    watched.peak_bytes = max_u64(watched.peak_bytes, watched.live_bytes += bytes);
+    uint64_t live_bytes = watched.live_bytes += bytes;
+    watched.peak_bytes = max_u64(watched.peak_bytes, live_bytes);
     return memset(memory, 0xFF, bytes);
 }
 

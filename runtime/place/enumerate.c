@@ -74,27 +74,25 @@ static bool homes_may_fit(const struct searcher *searcher) {
     return true;
 }
 
-/* Repairs come in a second pass, when the first has left a good time to beat. */
-tare_status try_all_homes(struct searcher *searcher) {
-    const uint32_t combination_count = count_combinations(searcher);
+static tare_status try_each_combination(struct searcher *searcher, bool repairs) {
     const uint32_t on_host = searcher->survey->space_devices[HOST_SPACE];
+    /* With all cards or only one, each with and without streaming. */
+    const uint32_t way_count = searcher->card_count > 1 ? 2 * (searcher->card_count + 1) : 2;
     tare_status status = TARE_OK;
-    for (uint32_t turn = 0; !status && turn < 2 * combination_count; turn++) {
-        bool repairs = turn >= combination_count;
-        if (repairs && !searcher->has_failed)
-            break;
-        if (!set_combination(searcher, combination_count - 1 - turn % combination_count) ||
-            !homes_may_fit(searcher))
+    for (uint32_t digits = count_combinations(searcher); !status && digits-- > 0;) {
+        if (!set_combination(searcher, digits) || !homes_may_fit(searcher))
             continue;
-        /* With all cards or only one, each with and without streaming. */
-        uint32_t way_count = searcher->card_count > 1 ? 2 * (searcher->card_count + 1) : 2;
         for (uint32_t way = 0; !status && way < way_count; way++) {
             uint32_t cards = way < 2 ? ~on_host : 1U << searcher->cards[way / 2 - 1];
-            status = try_and_repair(
-                searcher,
-                (struct terms){searcher->homes, on_host | cards, way % 2 ? 0 : cards, false},
-                repairs ? 0 : UINT32_MAX);
+            struct terms terms = {searcher->homes, on_host | cards, way % 2 ? 0 : cards, false};
+            status = try_and_repair(searcher, terms, repairs ? 0 : UINT32_MAX);
         }
     }
     return status;
+}
+
+/* Repairs come in a second pass, when the first has left a good time to beat. */
+tare_status try_all_homes(struct searcher *searcher) {
+    tare_status status = try_each_combination(searcher, false);
+    return status || !searcher->has_failed ? status : try_each_combination(searcher, true);
 }

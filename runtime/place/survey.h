@@ -60,7 +60,7 @@ static inline uint32_t first_device(uint32_t mask) {
 
 /* The CPU, unless it was excluded or named before another. */
 static inline uint32_t survey_last_device(const struct survey *survey) {
-    return survey->device_count - 1;
+    return survey->device_count ? survey->device_count - 1 : 0;
 }
 
 #endif

@@ -11,7 +11,7 @@ enum draft_depth {
 };
 
 tare_status draft(const struct study *study, const placement *choices, enum draft_depth depth,
-                  tare_plan **plan);
+                  tare_plan **result);
 
 /* How far a draft is over its budgets, in all pools together; 0 if it fits. */
 uint64_t draft_shortfall(const tare_plan *plan);

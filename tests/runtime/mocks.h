@@ -7,13 +7,13 @@
 #include <tare/tare.h>
 
 /* "poison" fills results and workspace with NaN before each group, and whatever has died after. */
-tare_status poison_open(const tare_host *host, const tare_plugin **plugin, tare_error *error);
+tare_status poison_open(const tare_host *host, const tare_plugin **plugin, tare_error *failure);
 /* "picky" does the same, but takes only unary operators. */
-tare_status picky_open(const tare_host *host, const tare_plugin **plugin, tare_error *error);
+tare_status picky_open(const tare_host *host, const tare_plugin **plugin, tare_error *failure);
 /* "card0" and "card1" each have a pool that the host cannot reach, and a pipeline for each
  * operator. They do each piece of work only when it is waited for. */
-tare_status card0_open(const tare_host *host, const tare_plugin **plugin, tare_error *error);
-tare_status card1_open(const tare_host *host, const tare_plugin **plugin, tare_error *error);
+tare_status card0_open(const tare_host *host, const tare_plugin **plugin, tare_error *failure);
+tare_status card1_open(const tare_host *host, const tare_plugin **plugin, tare_error *failure);
 
 /* All four, ended by null. */
 extern const tare_plugin_entry all_mocks[];
