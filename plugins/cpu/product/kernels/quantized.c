@@ -6,7 +6,11 @@
 
 /* Streaming decodes the weights again for every two tokens: more at once would spill registers.
  * Portable arithmetic is too slow to gain from it with more than one. */
-enum { STREAM_HEIGHT = 2, STREAM_TOKENS = ISA_CURRENT == ISA_PORTABLE ? 1 : 4 };
+#ifdef ISA_IS_PORTABLE
+enum { STREAM_HEIGHT = 2, STREAM_TOKENS = 1 };
+#else
+enum { STREAM_HEIGHT = 2, STREAM_TOKENS = 4 };
+#endif
 
 typedef void decoder(struct sink *sink, const char *block, int64_t stride);
 
@@ -33,7 +37,7 @@ INLINE void multiply_tile(struct format format, int height, float *to, const str
                           const struct quantized_chunk *input, int count) {
     vec sums[TILE_TOKENS][2];
     uvec totals[TILE_TOKENS][2];
-    struct tile tile = {2, height, input, sums, totals};
+    struct tile tile = {true, height, input, sums, totals};
     tile_clear(&tile);
     int slice_count = has_subscales(format) ? SLICES : count / SLICE;
 #pragma GCC unroll 1
@@ -74,7 +78,7 @@ INLINE void stream_tokens(struct format format, decoder decode, int height,
     for (int64_t left = panel->depth; left > 0; left -= CHUNK, input += panel->chunk_stride) {
         vec sums[STREAM_HEIGHT][2];
         uvec totals[STREAM_HEIGHT][2];
-        struct tile tile = {1, height, (const struct quantized_chunk *)input, sums, totals};
+        struct tile tile = {false, height, (const struct quantized_chunk *)input, sums, totals};
         tile_clear(&tile);
         struct sink sink = {.format = format, .tile = &tile};
         int count = has_subscales(format) ? CHUNK : min_i64(left, CHUNK);

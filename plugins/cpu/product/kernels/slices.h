@@ -38,14 +38,18 @@ struct packed {
 /* Two vectors of rows by this many tokens leave registers for the operands. */
 enum { TILE_TOKENS = VEC_REGISTERS == 32 ? 6 : 4 };
 
-/* Sums for `width` vectors of rows by `height` tokens; both are constants. */
+/* Sums for one or two vectors of rows by `height` tokens; both numbers are constants. */
 struct tile {
-    int width;
+    bool is_pair;
     int height;
     const struct quantized_chunk *input; /* one for each token */
     vec (*sums)[2];                      /* [height], within a chunk */
     uvec (*totals)[2];                   /* [height], within a block that is a whole chunk */
 };
+
+INLINE int tile_width(const struct tile *tile) {
+    return tile->is_pair ? 2 : 1;
+}
 
 INLINE bool has_subscales(struct format format) {
     return format.block_values == CHUNK;
@@ -101,7 +105,7 @@ INLINE void run_dots(struct format format, const struct tile *tile,
                 slice_zero(format) ? words_set(input->starts[first / 4][index]) : (uvec){0};
             uvec x = words_broadcast(input->values + index * SLICE + quad * 4);
             UNROLL
-            for (int vector = 0; vector < tile->width; vector++)
+            for (int vector = 0; vector < tile_width(tile); vector++)
                 partials[token][vector] =
                     quad_add(format, quad == first ? start : partials[token][vector],
                              slices[vector]->quads[quad], x);
@@ -119,7 +123,7 @@ INLINE void tile_add_slice(struct format format, const struct tile *tile,
         UNROLL
         for (int token = 0; token < tile->height; token++) {
             UNROLL
-            for (int vector = 0; vector < tile->width; vector++) {
+            for (int vector = 0; vector < tile_width(tile); vector++) {
                 uvec partial = partials[token][vector];
                 uvec scale = slices[vector]->scales[first * 4 / format.span];
                 if (has_subscales(format)) {
@@ -140,7 +144,7 @@ INLINE void tile_add_offset(const struct tile *tile, const struct slice *const s
     UNROLL
     for (int token = 0; token < tile->height; token++) {
         UNROLL
-        for (int vector = 0; vector < tile->width; vector++)
+        for (int vector = 0; vector < tile_width(tile); vector++)
             sum_add(tile, token, vector, slices[vector]->offset,
                     vec_set(tile->input[token].sums[index]));
     }
@@ -151,7 +155,7 @@ INLINE void tile_add_totals(const struct tile *tile, const vec scales[2]) {
     UNROLL
     for (int token = 0; token < tile->height; token++) {
         UNROLL
-        for (int vector = 0; vector < tile->width; vector++)
+        for (int vector = 0; vector < tile_width(tile); vector++)
             sum_add(tile, token, vector, total_floats(tile->totals[token][vector]),
                     scales[vector] * tile->input[token].scales[0]);
     }
@@ -184,7 +188,7 @@ INLINE void emit_slice(struct sink *sink, struct slice *slice) {
         if (format.has_offset)
             to->offset = slice->offset;
     } else {
-        const struct slice *slices[2] = {slice};
+        const struct slice *slices[2] = {slice, slice};
         tile_add_slice(format, sink->tile, slices, sink->index);
         if (format.has_offset)
             tile_add_offset(sink->tile, slices, sink->index);

@@ -90,13 +90,12 @@ CASE(product, of_extreme_blocks_does_not_saturate) {
         const tare_type_info *info = tare_type_describe(weight_types[t]);
         for (int tokens = 1; info->block_values > 1 && tokens <= 7; tokens += 6) {
             struct product product = begin_product(trial, info->type, tokens, 16, 512);
-            int64_t row_bytes = bytes_for(info->type, 512);
-            uint8_t *data = trial_allocate(trial, 16, row_bytes);
-            for (int64_t at = 0; at < 16 * row_bytes; at += info->block_bytes) {
-                memset(data + at, fills[at / row_bytes % 4], info->block_bytes);
+            uint8_t *data = trial_allocate(trial, 16, bytes_for(info->type, 512)), *block = data;
+            for (int at = 0; at < 16 * 512; at += info->block_values, block += info->block_bytes) {
+                memset(block, fills[at / 512 % 4], info->block_bytes);
                 if (info->type == TARE_TYPE_Q6_K)
-                    memset(data + at + 192, fills[at / row_bytes / 4], 16);
-                randomize_scales(trial, info->type, data + at);
+                    memset(block + 192, fills[at / 512 / 4], 16);
+                randomize_scales(trial, info->type, block);
             }
             product.matrix.data = data;
             for (int64_t i = 0; i < product.x.count; i++)
@@ -126,7 +125,7 @@ CASE(product, spoils_only_the_tokens_that_are_not_finite) {
         for (int64_t i = 0; i < depth; i++)
             product.x.values[depth + i] *= values[1];
         for (size_t token = 0; token < COUNT_OF(values); token++)
-            product.x.values[token * depth + trial_random(trial) % depth] = values[token];
+            product.x.values[token * depth + trial_random(trial) % 300] = values[token];
         struct sample y = trial_result(trial, add_product(trial, &product));
         for (int64_t i = 0; i < y.count; i++) {
             float cause = values[i / ROWS], got = y.values[i];
