@@ -22,7 +22,13 @@
 
 /* For code that must melt into its caller, whose constant arguments then unroll its loops. */
 #define INLINE static inline __attribute__((always_inline))
+
+/* Clang would unroll these loops by 32 before it inlines them and learns their counts. */
+#ifdef __clang__
+#define UNROLL _Pragma("clang loop unroll(full)")
+#else
 #define UNROLL _Pragma("GCC unroll 32")
+#endif
 
 #if defined(ISA_IS_AVX512)
 #include "plugins/cpu/vector/avx512.h"

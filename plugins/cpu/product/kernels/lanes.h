@@ -26,12 +26,6 @@
 
 #include <stdbool.h>
 
-/* Clang would unroll these loops by 32 before it inlines them and learns their counts. */
-#ifdef __clang__
-#undef UNROLL
-#define UNROLL _Pragma("clang loop unroll(full)")
-#endif
-
 /* GCC's checks of scopes, pointers and indices would pin every array of registers here to the
  * stack, and the kernels would take minutes to compile. Inlined into a function that is checked,
  * their loads and stores still get AddressSanitizer's. */

@@ -6,6 +6,7 @@
 #include_next <immintrin.h>
 
 #define SIMDE_ENABLE_NATIVE_ALIASES
+#define SIMDE_NO_INLINE /* or the unrolled kernels take minutes to compile */
 #include <simde/x86/avx512.h>
 
 /* Sixteen lanes, converted as C converts them. */
