@@ -84,14 +84,16 @@ static tare_status read_tokenizer(tare_model *model, tare_error *error) {
     return status;
 }
 
-static tare_status read_and_plan(tare_model *model, const char *path,
+static tare_status read_and_plan(tare_model *model, const char *path, const tare_memory_file *files,
                                  const tare_model_options *options, tare_error *error) {
     tare_status status = read_options(&model->options, options, error);
     if (!status)
         status = copy_pins(model, error);
     if (!status)
-        status =
-            checkpoint_open(model->runtime, path, CHECKPOINT_FOR_MODEL, &model->checkpoint, error);
+        status = files ? checkpoint_open_memory(model->runtime, files, CHECKPOINT_FOR_MODEL,
+                                                &model->checkpoint, error)
+                       : checkpoint_open(model->runtime, path, CHECKPOINT_FOR_MODEL,
+                                         &model->checkpoint, error);
     if (!status)
         status = architecture_read(&model->architecture, model->checkpoint, error);
     if (!status)
@@ -118,13 +120,13 @@ static tare_model_info describe(const tare_model *model) {
     };
 }
 
-tare_status tare_model_open(tare_runtime *runtime, const char *path,
-                            const tare_model_options *options, tare_model **model,
-                            tare_error *error) {
+static tare_status open_model(tare_runtime *runtime, const char *path,
+                              const tare_memory_file *files, const tare_model_options *options,
+                              tare_model **model, tare_error *error) {
     if (model)
         *model = NULL;
-    if (!path || !model)
-        return fail_null(error, __func__);
+    if ((!path && !files) || !model)
+        return fail_null(error, "opening a model");
     tare_runtime_retain(runtime);
     tare_status status = runtime ? TARE_OK : tare_runtime_create(NULL, &runtime, error);
     if (status)
@@ -136,7 +138,7 @@ tare_status tare_model_open(tare_runtime *runtime, const char *path,
     }
     made->runtime = runtime;
     made->load_lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
-    status = read_and_plan(made, path, options, error);
+    status = read_and_plan(made, path, files, options, error);
     if (status) {
         tare_model_release(made);
         return status;
@@ -144,6 +146,18 @@ tare_status tare_model_open(tare_runtime *runtime, const char *path,
     made->info = describe(made);
     *model = made;
     return TARE_OK;
+}
+
+tare_status tare_model_open(tare_runtime *runtime, const char *path,
+                            const tare_model_options *options, tare_model **model,
+                            tare_error *error) {
+    return open_model(runtime, path, NULL, options, model, error);
+}
+
+tare_status tare_model_open_memory(tare_runtime *runtime, const tare_memory_file *files,
+                                   const tare_model_options *options, tare_model **model,
+                                   tare_error *error) {
+    return open_model(runtime, NULL, files, options, model, error);
 }
 
 void tare_model_retain(tare_model *model) {

@@ -5,6 +5,7 @@ Needs torch, transformers, tokenizers, safetensors, gguf and numpy. The tests ne
 
   NAME/               a Hugging Face folder
   NAME.gguf           a GGUF file, with the same weights as the folder of that name, if there is one
+  forms/              one model's weights in the other forms that files come in
   configs/NAME.json   another config.json for the folder that NAME begins with
   expected/NAME.bin   little-endian: u32 counts of tokens, rows and logits in a row; the i32 tokens;
                       the f32 log-probability of each token after the first; the i32 position of
@@ -17,8 +18,10 @@ import argparse
 import json
 import math
 import shutil
+import zipfile
 from pathlib import Path
 from typing import Any
+from unittest import mock
 
 import gguf
 import numpy as np
@@ -346,10 +349,14 @@ def write_gguf(
     config: Config,
     weights: Weights,
     blocks: dict[str, tuple[NDArray[Any], Quant]] | None = None,
+    alignment: int = 0,
+    part_tensors: int = 0,
 ) -> None:
     """Matrices are F16, apart from those given as quantised `blocks`."""
     family = GGUF_FAMILIES.get(config["model_type"], config["model_type"])
-    writer = gguf.GGUFWriter(path, family)
+    writer = gguf.GGUFWriter(path, family, split_max_tensors=part_tensors)
+    if alignment:
+        writer.add_custom_alignment(alignment)
     add_settings(writer, config)
     add_tokenizer(writer, config)
     names = gguf.get_tensor_name_map(gguf.MODEL_ARCH[family.upper()], 3)
@@ -406,6 +413,52 @@ def write_scalings(root: Path, weights: Weights) -> None:
         write_expected(root, name, older, weights)
 
 
+def write_shards(folder: Path, name: str, weights: Weights, save: Any) -> None:
+    stem, suffix = name.split(".")
+    shards = {key: f"{stem}-{i % 2 + 1:05}-of-00002.{suffix}" for i, key in enumerate(weights)}
+    write_json(folder / f"{name}.index.json", {"metadata": {}, "weight_map": shards})
+    for shard in set(shards.values()):
+        save({key: weights[key] for key in weights if shards[key] == shard}, folder / shard)
+
+
+def zip_again(original: Path, path: Path, compression: int) -> None:
+    with zipfile.ZipFile(original) as old, zipfile.ZipFile(path, "w") as new:
+        new.comment = b"a comment follows the end record"
+        for name in old.namelist():
+            new.writestr(zipfile.ZipInfo(name), old.read(name), compression)
+
+
+def write_forms(root: Path, config: Config, weights: Weights) -> None:
+    for name in "safetensors-shards", "pytorch", "pytorch-shards":
+        write_json(root / name / "config.json", config)
+    write_gguf(root / "split.gguf", config, weights, part_tensors=8)
+    for alignment in 8, 64:
+        write_gguf(root / f"aligned-{alignment}.gguf", config, weights, alignment=alignment)
+    halves = {name: value.half() for name, value in weights.items()}
+    write_shards(root / "safetensors-shards", "model.safetensors", halves, save_file)
+    write_shards(root / "pytorch-shards", "pytorch_model.bin", halves, torch.save)
+    state = reference(config, weights).bfloat16().state_dict()
+    torch.save(state, root / "pytorch/pytorch_model.bin")
+
+    six = torch.arange(6.0)
+    records = {
+        "matrix": six.view(2, 3),
+        "row": six.view(2, 3)[1],
+        "transposed": six.view(2, 3).T,
+        "parameter": torch.nn.Parameter(six[1:2].half()),
+        "mask": torch.ones(1, 1, 2, 2, dtype=torch.bool),
+        "scalar": torch.tensor(7, dtype=torch.int32),
+        "notes": {"steps": [1, -70000, 1 << 40, 1 << 70], "rate": 0.5, "best": None},
+    }
+    torch.save(records, root / "records.pt")
+    torch.save(records, root / "records-protocol-4.pt", pickle_protocol=4)
+    with mock.patch("zipfile.ZIP64_LIMIT", 0):  # the fields that a file above 4 GiB has
+        zip_again(root / "records.pt", root / "records-zip64.pt", zipfile.ZIP_STORED)
+    zip_again(root / "records.pt", root / "compressed.pt", zipfile.ZIP_DEFLATED)
+    torch.save(torch.nn.ReLU(), root / "module.pt")
+    torch.save({"model": {"matrix": six}}, root / "nested.pt")
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
@@ -444,6 +497,7 @@ def main() -> None:
         write_expected(root, name, configs[base] | changes, weights[base])
     write_scalings(root, weights["biased"])
     write_quantised(root)
+    write_forms(root / "forms", MISTRAL, weights["mistral"])
 
 
 if __name__ == "__main__":

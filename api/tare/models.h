@@ -24,6 +24,14 @@ typedef int32_t tare_token;
 /* As a length: the text ends at its first zero byte. */
 #define TARE_WHOLE_STRING UINT64_MAX
 
+/* A file's contents in the caller's memory. They are used in place, so they must stay unchanged
+ * until everything that was opened from them is released. */
+typedef struct tare_memory_file {
+    const char *name; /* as it would be on disk, without its folder: "config.json" */
+    const void *data;
+    uint64_t bytes;
+} tare_memory_file;
+
 /* ---- Tokenizers ---- */
 
 enum {
@@ -103,6 +111,11 @@ typedef struct tare_model_info {
 TARE_API tare_status tare_model_open(tare_runtime *runtime, const char *path,
                                      const tare_model_options *options, tare_model **model,
                                      tare_error *error);
+/* The same for files in memory, ended by one without a name; the list is copied. The first stands
+ * for the path: a GGUF file under any name, or one of a folder's files. */
+TARE_API tare_status tare_model_open_memory(tare_runtime *runtime, const tare_memory_file *files,
+                                            const tare_model_options *options, tare_model **model,
+                                            tare_error *error);
 TARE_API void tare_model_retain(tare_model *model);
 TARE_API void tare_model_release(tare_model *model);
 TARE_API const tare_model_info *tare_model_describe(const tare_model *model);

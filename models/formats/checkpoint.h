@@ -4,9 +4,8 @@
 #ifndef TARE_MODELS_FORMATS_CHECKPOINT_H
 #define TARE_MODELS_FORMATS_CHECKPOINT_H
 
+#include "models/formats/file.h"
 #include "models/formats/value.h"
-
-#include <tare/tare.h>
 
 struct checkpoint;
 
@@ -22,12 +21,18 @@ enum checkpoint_purpose {
 tare_status checkpoint_open(tare_runtime *runtime, const char *path,
                             enum checkpoint_purpose purpose, struct checkpoint **checkpoint,
                             tare_error *error);
+/* The same, with the first of the files as the path. */
+tare_status checkpoint_open_memory(tare_runtime *runtime, const tare_memory_file *files,
+                                   enum checkpoint_purpose purpose, struct checkpoint **checkpoint,
+                                   tare_error *error);
 void checkpoint_close(struct checkpoint *checkpoint);
 
 enum checkpoint_format checkpoint_format(const struct checkpoint *checkpoint);
 tare_runtime *checkpoint_runtime(const struct checkpoint *checkpoint);
 /* The GGUF file, or the folder. */
 const char *checkpoint_path(const struct checkpoint *checkpoint);
+/* Where a folder's files are. */
+struct place checkpoint_place(const struct checkpoint *checkpoint);
 /* What it holds of the allocator's memory, and the most that it held while opening. */
 uint64_t checkpoint_held_bytes(const struct checkpoint *checkpoint);
 uint64_t checkpoint_peak_bytes(const struct checkpoint *checkpoint);

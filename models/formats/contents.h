@@ -15,7 +15,8 @@ struct checkpoint {
     struct region region;
     enum checkpoint_format format;
     const char *path;
-    struct file gguf; /* stays open for the arrays that are stored in it */
+    const tare_memory_file *memory_files; /* a copy of the list, or null for the disk */
+    struct file gguf;                     /* stays open for the arrays that are stored in it */
     struct value settings;
     struct value generation;
 
@@ -39,12 +40,15 @@ struct file_type {
 tare_status contents_add_tensor(struct checkpoint *checkpoint, const char *name, size_t name_bytes,
                                 const struct file_type *type, uint32_t rank, const uint64_t *shape,
                                 struct checkpoint_tensor **tensor, tare_error *error);
+/* Keeps a file's source open for as long as the checkpoint is. */
+tare_status contents_keep_source(struct checkpoint *checkpoint, const struct file *file,
+                                 tare_error *error);
 /* Moves the tensors from `first` on to a file's data, which begins at `data_offset`, and checks
  * that the file holds them all. */
 tare_status contents_place_tensors(struct checkpoint *checkpoint, uint32_t first,
                                    const struct file *file, uint64_t data_offset,
                                    tare_error *error);
-/* Makes the tensors findable by name, once all have been added. */
+/* Makes the tensors findable by name, once all have been added. Errors name the checkpoint. */
 tare_status contents_index_tensors(struct checkpoint *checkpoint, tare_error *error);
 
 #endif

@@ -14,9 +14,9 @@ static const char LFS_POINTER[] =
     "is a Git LFS pointer, not the file itself; fetch that with `git lfs pull`";
 static const char OLD_GGML[] =
     "is in a ggml format from before GGUF; use a GGUF file or a Hugging Face folder";
-static const char PYTORCH[] =
-    "is a PyTorch checkpoint or another zip archive or pickle, which tare "
-    "does not read; use safetensors or GGUF";
+static const char OLD_PYTORCH[] =
+    "is a PyTorch checkpoint in the format from before version 1.6; save it again with a newer "
+    "PyTorch, or as safetensors";
 
 static const struct {
     const char *start;
@@ -27,8 +27,7 @@ static const struct {
     {"lmgg", TARE_ERROR_UNSUPPORTED, OLD_GGML},
     {"fmgg", TARE_ERROR_UNSUPPORTED, OLD_GGML},
     {"tjgg", TARE_ERROR_UNSUPPORTED, OLD_GGML},
-    {"PK\x03\x04", TARE_ERROR_UNSUPPORTED, PYTORCH},
-    {"\x80\x02\x8A\x0A", TARE_ERROR_UNSUPPORTED, PYTORCH},
+    {"\x80\x02\x8A\x0A", TARE_ERROR_UNSUPPORTED, OLD_PYTORCH},
 };
 
 static bool join(char path[FILE_PATH_BYTES], const char *folder, const char *name) {
@@ -37,10 +36,19 @@ static bool join(char path[FILE_PATH_BYTES], const char *folder, const char *nam
     return length >= 0 && length < FILE_PATH_BYTES;
 }
 
-bool file_exists(const char *folder, const char *name) {
+static const tare_memory_file *find_in_memory(struct place place, const char *name) {
+    for (const tare_memory_file *file = place.files; file->name; file++)
+        if (strcmp(file->name, name) == 0)
+            return file;
+    return NULL;
+}
+
+bool file_exists(struct place place, const char *name) {
+    if (place.files)
+        return find_in_memory(place, name) != NULL;
     char path[FILE_PATH_BYTES];
     struct stat facts;
-    return join(path, folder, name) && lstat(path, &facts) == 0;
+    return join(path, place.folder, name) && lstat(path, &facts) == 0;
 }
 
 uint32_t file_mark_bytes(const struct file *file) {
@@ -74,13 +82,22 @@ static tare_status check_head(struct file *file, tare_error *error) {
     return TARE_OK;
 }
 
-tare_status file_open(tare_runtime *runtime, const char *folder, const char *name,
-                      struct file *file, tare_error *error) {
+static tare_status open_source(struct place place, const char *name, struct file *file,
+                               tare_error *error) {
+    if (!place.files)
+        return tare_source_open(place.runtime, file->path, &file->source, error);
+    const tare_memory_file *found = find_in_memory(place, name);
+    if (!found)
+        return fail(error, TARE_ERROR_FILE, "%s: is not among the files in memory", name);
+    return tare_source_wrap(place.runtime, found->data, found->bytes, &file->source, error);
+}
+
+tare_status file_open(struct place place, const char *name, struct file *file, tare_error *error) {
     memset(file, 0, sizeof *file);
-    if (!join(file->path, folder, name))
+    if (!join(file->path, place.folder, name))
         return fail(error, TARE_ERROR_FILE, "a path is longer than the limit of %d bytes: %s",
                     FILE_PATH_BYTES - 1, file->path);
-    tare_status status = tare_source_open(runtime, file->path, &file->source, error);
+    tare_status status = open_source(place, name, file, error);
     if (status)
         return status;
     file->bytes = tare_source_bytes(file->source);

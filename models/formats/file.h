@@ -5,7 +5,7 @@
 #define TARE_MODELS_FORMATS_FILE_H
 
 #include <stdbool.h>
-#include <tare/tare.h>
+#include <tare/models.h>
 
 enum { FILE_PATH_BYTES = 4096, FILE_HEAD_BYTES = 128 };
 
@@ -16,14 +16,19 @@ struct file {
     char path[FILE_PATH_BYTES];
 };
 
-/* In both of these `folder` may be null, and `name` is then the whole path. */
+/* Where files are looked for by name. */
+struct place {
+    tare_runtime *runtime;
+    const char *folder;            /* if null, a name is a whole path */
+    const tare_memory_file *files; /* if not null, these stand in for the disk */
+};
 
 /* A link counts even if it leads nowhere, so that opening it can say so. */
-bool file_exists(const char *folder, const char *name);
+bool file_exists(struct place place, const char *name);
 /* Refuses an empty file, and kinds that often stand where a model's file should: a Git LFS pointer,
- * a web page, a PyTorch or ggml checkpoint. Its errors name the file, and leave nothing open. */
-tare_status file_open(tare_runtime *runtime, const char *folder, const char *name,
-                      struct file *file, tare_error *error);
+ * a web page, a bare pickle, a ggml checkpoint. Its errors name the file, and leave nothing open.
+ */
+tare_status file_open(struct place place, const char *name, struct file *file, tare_error *error);
 /* Closes the file and returns `status`. If that is a failure, its message gets the file's path. */
 tare_status file_finish(struct file *file, tare_status status, tare_error *error);
 

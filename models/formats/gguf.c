@@ -177,9 +177,9 @@ static struct value read_value(struct reader *reader, struct region *region, uin
     return (struct value){.kind = VALUE_ARRAY, .count = (uint32_t)count, .items = items};
 }
 
-static void read_settings(struct reader *reader, struct checkpoint *checkpoint, uint64_t count) {
+static void read_settings(struct reader *reader, struct region *region, uint64_t count,
+                          struct value *settings) {
     static const char vocabulary[] = "tokenizer.";
-    struct region *region = &checkpoint->region;
     struct value *items = allocate(reader, region, count, sizeof *items);
     for (uint64_t i = 0; items && i < count; i++) {
         const char *name =
@@ -191,8 +191,7 @@ static void read_settings(struct reader *reader, struct checkpoint *checkpoint, 
         items[i].name = name;
     }
     if (!reader->status)
-        checkpoint->settings =
-            (struct value){.kind = VALUE_OBJECT, .count = (uint32_t)count, .items = items};
+        *settings = (struct value){.kind = VALUE_OBJECT, .count = (uint32_t)count, .items = items};
 }
 
 /* ---- Tensors ---- */
@@ -231,14 +230,10 @@ static void read_tensor(struct reader *reader, struct checkpoint *checkpoint, ui
                     tensor->name, offset, alignment);
 }
 
-static void read_tensors(struct reader *reader, struct checkpoint *checkpoint, uint64_t count) {
-    int64_t parts = value_natural(checkpoint_setting(checkpoint, "split.count"));
-    if (parts > 1)
-        reader_fail(reader, TARE_ERROR_UNSUPPORTED,
-                    "is one of %" PRId64 " parts of a split GGUF file, which tare does not read; "
-                    "join them with `llama-gguf-split --merge`",
-                    parts);
-    const struct value *setting = checkpoint_setting(checkpoint, "general.alignment");
+static void read_tensors(struct reader *reader, struct checkpoint *checkpoint,
+                         const struct value *settings, uint64_t count) {
+    uint32_t first = checkpoint->tensor_count;
+    const struct value *setting = value_member(settings, "general.alignment");
     int64_t alignment = setting ? value_natural(setting) : DEFAULT_ALIGNMENT;
     if (alignment < 1 || alignment > MAX_ALIGNMENT) {
         reader_fail(reader, TARE_ERROR_FORMAT, "general.alignment is not an integer from 1 to %d",
@@ -249,15 +244,14 @@ static void read_tensors(struct reader *reader, struct checkpoint *checkpoint, u
         read_tensor(reader, checkpoint, (uint64_t)alignment);
     if (!reader->status)
         reader->status =
-            contents_place_tensors(checkpoint, 0, reader->file,
+            contents_place_tensors(checkpoint, first, reader->file,
                                    round_up(reader->offset, (uint64_t)alignment), reader->error);
-    if (!reader->status)
-        reader->status = contents_index_tensors(checkpoint, reader->error);
 }
 
-tare_status gguf_read(struct checkpoint *checkpoint, enum checkpoint_purpose purpose,
-                      tare_error *error) {
-    struct reader reader = reader_start(&checkpoint->gguf, 0, &checkpoint->meter.allocator, error);
+tare_status gguf_read(struct checkpoint *checkpoint, const struct file *file,
+                      enum checkpoint_purpose purpose, struct region *region,
+                      struct value *settings, tare_error *error) {
+    struct reader reader = reader_start(file, 0, &checkpoint->meter.allocator, error);
     reader_skip(&reader, 4);
     uint32_t version = (uint32_t)reader_unsigned(&reader, 4);
     if (version && version % 0x10000 == 0)
@@ -267,8 +261,8 @@ tare_status gguf_read(struct checkpoint *checkpoint, enum checkpoint_purpose pur
         reader_fail(&reader, TARE_ERROR_UNSUPPORTED, "is GGUF version %u; tare reads 2 and 3",
                     version);
     uint64_t tensor_count = read_count(&reader, 8, MAX_TENSORS, "tensors");
-    read_settings(&reader, checkpoint, read_count(&reader, 8, MAX_SETTINGS, "settings"));
+    read_settings(&reader, region, read_count(&reader, 8, MAX_SETTINGS, "settings"), settings);
     if (purpose == CHECKPOINT_FOR_MODEL)
-        read_tensors(&reader, checkpoint, tensor_count);
+        read_tensors(&reader, checkpoint, settings, tensor_count);
     return reader_finish(&reader);
 }

@@ -4,6 +4,7 @@
 
 #include "models/formats/checkpoint.h"
 #include "models/formats/reader.h"
+#include "support/memory.h"
 
 /* Where the items of a VALUE_STORED lie. Every array under "tokenizer." is one, and so is any other
  * that is long or nested, and a very long string, as an array of bytes. */
@@ -15,9 +16,10 @@ struct stored_array {
 };
 
 bool gguf_has_magic(const struct file *file);
-/* Reads the checkpoint's open file. */
-tare_status gguf_read(struct checkpoint *checkpoint, enum checkpoint_purpose purpose,
-                      tare_error *error);
+/* Adds a file's tensors to the checkpoint, and reads its settings into `region`. */
+tare_status gguf_read(struct checkpoint *checkpoint, const struct file *file,
+                      enum checkpoint_purpose purpose, struct region *region,
+                      struct value *settings, tare_error *error);
 
 /* Reads the next item of a stored array, through a reader that started at its offset. A string lies
  * in the reader's buffer, with no zero byte after it. An inner array gives VALUE_NULL. */

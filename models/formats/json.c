@@ -388,19 +388,17 @@ tare_status json_read(const struct file *file, const struct json_options *option
     return reader_finish(&parser.reader);
 }
 
-tare_status json_read_file(tare_runtime *runtime, const char *folder, const char *name,
-                           const struct json_options *options, struct region *region,
-                           struct value *root, tare_error *error) {
+tare_status json_read_file(struct place place, const char *name, const struct json_options *options,
+                           struct region *region, struct value *root, tare_error *error) {
     struct file file;
-    tare_status status = file_open(runtime, folder, name, &file, error);
+    tare_status status = file_open(place, name, &file, error);
     return status ? status
                   : file_finish(&file, json_read(&file, options, region, root, error), error);
 }
 
-tare_status json_read_optional(tare_runtime *runtime, const char *folder, const char *name,
-                               struct region *region, struct value *root, tare_error *error) {
+tare_status json_read_optional(struct place place, const char *name, struct region *region,
+                               struct value *root, tare_error *error) {
     *root = (struct value){.kind = VALUE_OBJECT};
-    return file_exists(folder, name)
-               ? json_read_file(runtime, folder, name, NULL, region, root, error)
-               : TARE_OK;
+    return file_exists(place, name) ? json_read_file(place, name, NULL, region, root, error)
+                                    : TARE_OK;
 }

@@ -29,11 +29,10 @@ tare_status json_read(const struct file *file, const struct json_options *option
                       struct region *region, struct value *root, tare_error *error);
 
 /* Opens a file of a folder and reads it. Errors name it. */
-tare_status json_read_file(tare_runtime *runtime, const char *folder, const char *name,
-                           const struct json_options *options, struct region *region,
-                           struct value *root, tare_error *error);
+tare_status json_read_file(struct place place, const char *name, const struct json_options *options,
+                           struct region *region, struct value *root, tare_error *error);
 /* Reads settings, or gives an empty object if there is no such file. */
-tare_status json_read_optional(tare_runtime *runtime, const char *folder, const char *name,
-                               struct region *region, struct value *root, tare_error *error);
+tare_status json_read_optional(struct place place, const char *name, struct region *region,
+                               struct value *root, tare_error *error);
 
 #endif

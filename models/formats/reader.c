@@ -25,7 +25,7 @@ void reader_fail_memory(struct reader *reader) {
 
 bool reader_expect(struct reader *reader, uint64_t bytes) {
     uint64_t end = saturating_add(reader->offset, bytes);
-    if (end > READER_MAX_OFFSET)
+    if (end - reader->start > READER_MAX_OFFSET)
         reader_fail(reader, TARE_ERROR_FORMAT, "has a header longer than the limit of %s",
                     size_text(READER_MAX_OFFSET).text);
     if (!reader->status && end > reader->file->bytes)

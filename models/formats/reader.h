@@ -15,7 +15,7 @@
 #error "Model files are little-endian, and tare uses their bytes as they are."
 #endif
 
-/* No reader goes further into a file than this. */
+/* No reader goes further than this from where it started. */
 #define READER_MAX_OFFSET (UINT64_C(256) << 20)
 enum { READER_CHUNK_BYTES = 64 << 10 };
 
@@ -28,11 +28,13 @@ struct reader {
     char *next;
     size_t ready_bytes; /* from `next` on */
     uint64_t offset;    /* of `next` in the file */
+    uint64_t start;
 };
 
 static inline struct reader reader_start(const struct file *file, uint64_t offset,
                                          const tare_allocator *allocator, tare_error *error) {
-    return (struct reader){.file = file, .allocator = allocator, .error = error, .offset = offset};
+    return (struct reader){
+        .file = file, .allocator = allocator, .error = error, .offset = offset, .start = offset};
 }
 
 /* Frees the buffer, and returns the status. */

@@ -53,6 +53,16 @@ tare_status contents_add_tensor(struct checkpoint *checkpoint, const char *name,
     return measure(*tensor, type, shape, error);
 }
 
+tare_status contents_keep_source(struct checkpoint *checkpoint, const struct file *file,
+                                 tare_error *error) {
+    if (!memory_reserve(&checkpoint->meter.allocator, &checkpoint->shards,
+                        checkpoint->shard_count + 1, sizeof(tare_source *)))
+        return fail_memory(error, "reading it");
+    tare_source_retain(file->source);
+    checkpoint->shards[checkpoint->shard_count++] = file->source;
+    return TARE_OK;
+}
+
 tare_status contents_place_tensors(struct checkpoint *checkpoint, uint32_t first,
                                    const struct file *file, uint64_t data_offset,
                                    tare_error *error) {
@@ -77,12 +87,13 @@ static bool has_name(const void *tensors, uint32_t index, const char *name, size
 tare_status contents_index_tensors(struct checkpoint *checkpoint, tare_error *error) {
     if (!lookup_create(&checkpoint->tensor_names, &checkpoint->meter.allocator,
                        checkpoint->tensor_count))
-        return fail_memory(error, "reading it");
+        return fail_memory(error, "opening a model");
     for (uint32_t i = 0; i < checkpoint->tensor_count; i++) {
         const char *name = checkpoint->tensors[i].name;
         if (!lookup_insert(&checkpoint->tensor_names, has_name, checkpoint->tensors, name,
                            strlen(name), i))
-            return fail(error, TARE_ERROR_FORMAT, "has two tensors named '%s'", name);
+            return fail(error, TARE_ERROR_FORMAT, "%s: has two tensors named '%s'",
+                        checkpoint->path, name);
     }
     return TARE_OK;
 }

@@ -22,7 +22,7 @@ static const struct form {
 
 static const struct form *find_form(const struct checkpoint *checkpoint) {
     for (size_t i = 0; i < COUNT_OF(FORMS); i++)
-        if (file_exists(checkpoint_path(checkpoint), FORMS[i].name))
+        if (file_exists(checkpoint_place(checkpoint), FORMS[i].name))
             return &FORMS[i];
     return NULL;
 }
@@ -204,15 +204,14 @@ static tare_status read_special(const struct folder *folder, tare_error *error) 
 static tare_status read_file(struct folder *folder, const char *name, file_reader read,
                              tare_error *error) {
     struct file file;
-    tare_status status = file_open(folder->tokenizer->runtime, checkpoint_path(folder->checkpoint),
-                                   name, &file, error);
+    tare_status status = file_open(checkpoint_place(folder->checkpoint), name, &file, error);
     return status ? status : file_finish(&file, read(folder, &file, error), error);
 }
 
 static tare_status read_settings(struct folder *folder, const char *name, struct value *root,
                                  tare_error *error) {
-    return json_read_optional(folder->tokenizer->runtime, checkpoint_path(folder->checkpoint), name,
-                              &folder->region, root, error);
+    return json_read_optional(checkpoint_place(folder->checkpoint), name, &folder->region, root,
+                              error);
 }
 
 tare_status tokenizer_read_folder(tare_tokenizer *tokenizer, const struct checkpoint *checkpoint,

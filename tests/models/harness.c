@@ -52,13 +52,13 @@ tare_sequence *open_sequence(const char *path, const tare_model_options *options
 
 /* ---- Files ---- */
 
-static size_t file_bytes(const char *path) {
+size_t file_bytes(const char *path) {
     struct stat status;
     cr_assert_eq(stat(path, &status), 0, "%s is missing", path);
     return status.st_size;
 }
 
-static char *read_file(const char *path) {
+char *read_file(const char *path) {
     char *bytes = test_memory(file_bytes(path) + 1);
     FILE *file = fopen(path, "rb");
     cr_assert_eq(fread(bytes, file_bytes(path), 1, file), 1);

@@ -32,6 +32,9 @@ tare_sequence *open_sequence(const char *path, const tare_model_options *options
 /* ---- Files. Paths and contents last until end_test, which each suite has as its `fini`. ---- */
 
 const char *fixture(const char *name);
+size_t file_bytes(const char *path);
+/* With a zero byte after it. */
+char *read_file(const char *path);
 /* A fixture's folder with another config.json: one of configs/, or its own with members added. */
 const char *with_config(const char *folder, const char *config_name);
 const char *with_settings(const char *folder, const char *members);

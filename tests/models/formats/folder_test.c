@@ -105,7 +105,7 @@ Test(folder, keeps_an_index_inside_its_folder) {
 Test(folder, names_what_is_missing) {
     FAILS(try_open("."), TARE_ERROR_FILE, "has no weights");
     write_text("pytorch_model.bin", "PK\x03\x04");
-    FAILS(try_open("."), TARE_ERROR_UNSUPPORTED, "only as a PyTorch pickle (pytorch_model.bin)");
+    FAILS(try_open("."), TARE_ERROR_FORMAT, "pytorch_model.bin: is cut short");
     write_shards();
     write_weights(SHARD_2, "{" RECORD("d", "F16", "1", 0, 2) "}", "dd");
     FAILS(try_open("."), TARE_ERROR_FORMAT, "the shard " SHARD_2 " lacks 'b'");
@@ -129,8 +129,8 @@ Test(folder, names_what_stands_in_for_a_file) {
          "is a Git LFS pointer"},
         {"\r\n<!DOCTYPE html><title>404</title>", TARE_ERROR_FORMAT, "is an HTML"},
         {"tjgg\x03", TARE_ERROR_UNSUPPORTED, "is in a ggml format from before GGUF"},
-        {"PK\x03\x04", TARE_ERROR_UNSUPPORTED, "is a PyTorch checkpoint"},
-        {"\x80\x02\x8A\x0Al", TARE_ERROR_UNSUPPORTED, "is a PyTorch checkpoint"},
+        {"\x80\x02\x8A\x0Al", TARE_ERROR_UNSUPPORTED,
+         "is a PyTorch checkpoint in the format from before"},
         {"\x89PNG\r\n\x1A\n....", TARE_ERROR_FORMAT, "is not "},
         {"Entry not found", TARE_ERROR_FORMAT, "is not "},
     };

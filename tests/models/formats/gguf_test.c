@@ -121,16 +121,13 @@ Test(gguf, opens_a_huge_sparse_file_in_little_memory) {
     checkpoint_close(checkpoint);
 }
 
-Test(gguf, refuses_other_versions_and_parts) {
+Test(gguf, refuses_other_versions) {
     put_header(1, 0, 0);
     FAILS(try_open(saved()), TARE_ERROR_UNSUPPORTED, "model.gguf: is GGUF version 1");
     put_header(4, 0, 0);
     FAILS(try_open(saved()), TARE_ERROR_UNSUPPORTED, "is GGUF version 4");
     put_header(0x03000000, 0, 0);
     FAILS(try_open(saved()), TARE_ERROR_UNSUPPORTED, "big-endian");
-    put_header(3, 0, 1);
-    put_number("split.count", U16, 3, 2);
-    FAILS(try_open(saved()), TARE_ERROR_UNSUPPORTED, "one of 3 parts of a split GGUF");
 }
 
 Test(gguf, refuses_impossible_settings) {
@@ -188,4 +185,59 @@ Test(gguf, survives_damage_and_refused_memory) {
     put_sample(3, 64);
     refuse_each_allocation(try_open, saved());
     damage_each_byte("model.gguf", 1, try_open, "model.gguf");
+}
+
+#define PART(number) "m-0000" #number "-of-00003.gguf"
+
+static void save_part(const char *path, uint64_t index, const char *tensor, uint64_t total) {
+    put_header(3, tensor != NULL, 3);
+    put_number("split.no", U16, index, 2);
+    put_number("split.count", U16, 3, 2);
+    put_number("split.tensors.count", I32, total, 4);
+    if (tensor) {
+        put_matrix(tensor, 1, 2, TYPE_F32, 0);
+        put_data(tensor, 8, 32);
+    }
+    write_bytes(path, gguf.data, gguf.bytes);
+}
+
+/* The first has settings alone, as it may. */
+static void save_parts(void) {
+    save_part(PART(1), 0, NULL, 2);
+    save_part(PART(2), 1, "two", 2);
+    save_part(PART(3), 2, "three", 2);
+}
+
+Test(gguf, takes_any_part_for_a_split_file) {
+    save_parts();
+    static const char *const paths[] = {PART(1), "./" PART(2), PART(3)};
+    for (size_t i = 0; i < COUNT_OF(paths); i++) {
+        struct checkpoint *checkpoint = opened(paths[i]);
+        cr_assert_eq(checkpoint_tensor_count(checkpoint), 2);
+        cr_assert_eq(checkpoint_setting(checkpoint, "split.no")->integer, 0);
+        tensor_with(checkpoint, "two", "two");
+        tensor_with(checkpoint, "three", "three");
+        checkpoint_close(checkpoint);
+    }
+    refuse_each_allocation(try_open, PART(2));
+    damage_each_byte(PART(2), 1, try_open, PART(2));
+}
+
+Test(gguf, names_the_part_that_is_wrong) {
+    save_parts();
+    cr_assert_eq(truncate(PART(3), (off_t)gguf.bytes - 1), 0);
+    FAILS(try_open(PART(1)), TARE_ERROR_FORMAT, PART(3) ": is cut short in its data");
+    write_text(PART(3), "Entry not found");
+    FAILS(try_open(PART(1)), TARE_ERROR_FORMAT, PART(3) ": is not a GGUF file");
+    save_part(PART(3), 1, "three", 2);
+    FAILS(try_open(PART(1)), TARE_ERROR_FORMAT, PART(3) ": is not the part that its name says");
+    save_part(PART(3), 2, "two", 2);
+    FAILS(try_open(PART(1)), TARE_ERROR_FORMAT, "two tensors named 'two'");
+    save_part(PART(3), 2, NULL, 2);
+    FAILS(try_open(PART(1)), TARE_ERROR_FORMAT, "hold 1 tensors instead of 2");
+    unlink(PART(3));
+    FAILS(try_open(PART(2)), TARE_ERROR_FILE, PART(3) ": is missing, and is part 3 of 3");
+    cr_assert_eq(rename(PART(1), "m.gguf"), 0);
+    FAILS(try_open("m.gguf"), TARE_ERROR_FILE, "must end in -00001-of-00003.gguf");
+    FAILS(try_open(PART(2)), TARE_ERROR_FILE, PART(1) ": is missing");
 }

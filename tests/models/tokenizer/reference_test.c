@@ -16,10 +16,10 @@ static void compare(const char *folder, const char *path) {
     struct region region = {.allocator = tare_runtime_allocator(test.runtime)};
     struct value root;
     struct value expected;
-    SUCCEEDS(
-        json_read_file(test.runtime, FIXTURE(""), "texts.json", NULL, &region, &root, &test.error));
-    SUCCEEDS(json_read_file(test.runtime, folder, "expected.json", NULL, &region, &expected,
-                            &test.error));
+    SUCCEEDS(json_read_file((struct place){test.runtime, FIXTURE(""), NULL}, "texts.json", NULL,
+                            &region, &root, &test.error));
+    SUCCEEDS(json_read_file((struct place){test.runtime, folder, NULL}, "expected.json", NULL,
+                            &region, &expected, &test.error));
     const struct value *texts = value_member(&root, "texts");
     cr_assert(texts->count > 30 && texts->count == value_member(&expected, "plain")->count);
 
