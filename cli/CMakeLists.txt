@@ -2,9 +2,6 @@ pkg_check_modules(JANSSON REQUIRED IMPORTED_TARGET jansson>=2.11)
 pkg_check_modules(UTF8PROC REQUIRED IMPORTED_TARGET libutf8proc)
 pkg_check_modules(CURL REQUIRED IMPORTED_TARGET libcurl)
 
-# Where the command finds its helpers, in the build tree and when installed.
-set(helper_folder ../libexec/tare)
-
 add_library(tare-command-common STATIC hub/gather.c hub/repository.c output/console.c
                                        output/escape.c)
 target_link_libraries(tare-command-common PUBLIC tare-support PkgConfig::JANSSON PkgConfig::UTF8PROC)
@@ -13,15 +10,13 @@ tare_sources(fetch_sources fetch)
 add_executable(tare-fetch ${fetch_sources})
 target_link_libraries(tare-fetch PRIVATE tare-command-common PkgConfig::CURL)
 target_compile_definitions(tare-fetch PRIVATE TARE_VERSION="${PROJECT_VERSION}")
-set_target_properties(tare-fetch PROPERTIES
-    RUNTIME_OUTPUT_DIRECTORY ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/${helper_folder})
-install(TARGETS tare-fetch DESTINATION ${CMAKE_INSTALL_BINDIR}/${helper_folder})
+tare_make_helper(tare-fetch)
 
 tare_sources(command_sources arguments commands devices plan)
 add_executable(tare-command ${command_sources} helper.c hub/locate.c input.c job.c main.c
                             output/report.c output/trace.c)
 target_link_libraries(tare-command PRIVATE tare-command-common tare-models tare m)
-target_compile_definitions(tare-command PRIVATE TARE_HELPERS_FROM_BIN="${helper_folder}")
+target_compile_definitions(tare-command PRIVATE TARE_HELPERS_FROM_BIN="${TARE_HELPERS_FROM_BIN}")
 set_target_properties(tare-command PROPERTIES OUTPUT_NAME tare)
 add_dependencies(tare-command tare-fetch tare-cpu)
 install(TARGETS tare-command)

@@ -40,3 +40,14 @@ function(tare_add_plugin name)
     tare_limit_exports(tare-${name})
     install(TARGETS tare-${name} DESTINATION ${CMAKE_INSTALL_LIBDIR}/tare)
 endfunction()
+
+# Puts a program where the command finds it, in the build tree and when installed.
+set(TARE_HELPERS_FROM_BIN ../libexec/tare)
+function(tare_make_helper target)
+    file(RELATIVE_PATH to_lib ${CMAKE_INSTALL_FULL_BINDIR}/${TARE_HELPERS_FROM_BIN}
+         ${CMAKE_INSTALL_FULL_LIBDIR})
+    set_target_properties(${target} PROPERTIES
+        RUNTIME_OUTPUT_DIRECTORY ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/${TARE_HELPERS_FROM_BIN}
+        INSTALL_RPATH "$ORIGIN/${to_lib}")
+    install(TARGETS ${target} DESTINATION ${CMAKE_INSTALL_BINDIR}/${TARE_HELPERS_FROM_BIN})
+endfunction()

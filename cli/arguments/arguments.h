@@ -36,7 +36,7 @@ struct pins {
 /* Planning sizes are 0 where the choice is left to the planner. */
 struct arguments {
     const struct command *command; /* null if none was named */
-    const char *model;
+    const char *model, *plugin;
     bool json, verbose, help, version;
 
     const char *prompt, *file;
@@ -50,7 +50,7 @@ struct arguments {
     tare_type cache;
     bool no_mmap;
 
-    const char *html, *trace;
+    const char *html, *trace, *only;
     bool missing;
 
     uint64_t max_tokens, seed, top_k, keep;

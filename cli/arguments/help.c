@@ -47,6 +47,8 @@ static const char *group_title(enum group group) {
         return "Timing";
     case GROUP_CALIBRATION:
         return "Measuring";
+    case GROUP_CHECK:
+        return "Cases";
     default:
         return "General";
     }
@@ -63,7 +65,10 @@ static void print_option(const struct option_row *option) {
 }
 
 static void print_command(const struct command *command) {
-    printf("Usage: tare %s%s%s [options]\n\n", command->name, command->takes_model ? " MODEL" : "",
+    printf("Usage: tare %s%s%s [options]\n\n", command->name,
+           command->takes_model    ? " MODEL"
+           : command->takes_plugin ? " PLUGIN"
+                                   : "",
            command->needs_text ? " (-p TEXT | -f FILE)" : "");
     printf("%s.\n", command->summary);
     print_wrapped(command->details, 0);

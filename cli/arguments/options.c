@@ -73,6 +73,9 @@ const struct option_row options[] = {
      .help = "Keep the weights and caches whose names match on a device, as in 'blk.*.ffn_*=cpu'; "
              "may be repeated, and the first match counts"},
 
+    {GROUP_CHECK, 0, "only", "PREFIX", KIND_STRING, FIELD(only),
+     .help = "Run only the cases whose names begin so, as in product/"},
+
     {GROUP_CALIBRATION, 0, "missing", NULL, KIND_FLAG, FIELD(missing),
      .help = "Measure only the devices that never have been"},
 

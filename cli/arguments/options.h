@@ -19,6 +19,7 @@ enum group {
     GROUP_COSTS = 256,
     GROUP_TRACE = 512,
     GROUP_CALIBRATION = 1024,
+    GROUP_CHECK = 2048,
     /* For every command that plans. */
     GROUPS_PLANNING = GROUP_PLANNING | GROUP_DEVICES | GROUP_COSTS
 };
@@ -48,7 +49,7 @@ struct option_row {
     const char *preset; /* the default, as a user would write it */
 };
 
-enum { OPTION_COUNT = 36 };
+enum { OPTION_COUNT = 37 };
 extern const struct option_row options[];
 
 /* Checks a value and stores it. The message says what was wanted, and leaves out the option. */

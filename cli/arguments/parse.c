@@ -51,6 +51,8 @@ static tare_status take_positional(struct arguments *arguments, const char *word
         return set_command(arguments, word, error);
     else if (command->takes_model && !arguments->model)
         arguments->model = word;
+    else if (command->takes_plugin && !arguments->plugin)
+        arguments->plugin = word;
     else
         return fail(error, TARE_ERROR_ARGUMENT, "unexpected argument '%s'%s", word,
                     command->groups & GROUP_TEXT ? "; give text in quotes after -p" : "");
@@ -134,6 +136,9 @@ static tare_status check_whole(const struct parser *parser, tare_error *error) {
     if (command->takes_model && !arguments->model)
         return fail(error, TARE_ERROR_ARGUMENT,
                     "%s needs a model: a GGUF file, a Hugging Face folder or hf:OWNER/NAME",
+                    command->name);
+    if (command->takes_plugin && !arguments->plugin)
+        return fail(error, TARE_ERROR_ARGUMENT, "%s needs a plugin: a name such as cpu, or a path",
                     command->name);
     if (arguments->prompt && arguments->file)
         return fail(error, TARE_ERROR_ARGUMENT, "give either -p or -f, not both");

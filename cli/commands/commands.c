@@ -38,6 +38,12 @@ const struct command commands[] = {
      .details = "It takes two seconds, and is best done on an idle machine. Later plans with as "
                 "many threads use the figures. With --json it prints what --costs reads.",
      .example = "--json > costs.json"},
+    {"check", command_check, GROUP_CHECK, .takes_plugin = true,
+     .summary = "Test a plugin's devices against the reference",
+     .details = "PLUGIN is a name that 'tare devices' lists, or the path of a library. Each case "
+                "runs many small graphs, and checks their results and which bytes they write. A "
+                "graph with a node that the device declines counts as skipped.",
+     .example = "vulkan --only attention/"},
     {0},
 };
 

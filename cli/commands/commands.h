@@ -10,7 +10,7 @@ struct command {
     const char *name;
     command_function *perform;
     unsigned groups; /* of options, beside the general ones */
-    bool takes_model, needs_text, lists_devices;
+    bool takes_model, takes_plugin, needs_text, lists_devices;
     const char *summary, *details, *example;
 };
 
@@ -19,7 +19,7 @@ extern const struct command commands[];
 
 bool command_takes(const struct command *command, unsigned group);
 
-command_function command_bench, command_calibrate, command_devices, command_plan, command_run,
-    command_score, command_tokenize;
+command_function command_bench, command_calibrate, command_check, command_devices, command_plan,
+    command_run, command_score, command_tokenize;
 
 #endif

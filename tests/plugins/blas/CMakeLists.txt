@@ -1,5 +1,4 @@
-tare_add_test(blas-products SOURCES products.c ../cpu/product/reference.c
-              LIBRARIES tare-harness ${CMAKE_DL_LIBS})
+tare_add_test(blas-products SOURCES products.c LIBRARIES tare-harness ${CMAKE_DL_LIBS})
 add_dependencies(test-blas-products tare-blas)
 
 # The runtime is linked in, so that it finds no plugin but in the folder that a test names.

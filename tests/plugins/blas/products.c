@@ -3,7 +3,7 @@
 
 #include "plugins/blas/openblas.h"
 #include "tests/plugins/cpu/harness/case.h"
-#include "tests/plugins/cpu/product/reference.h"
+#include "conformance/reference.h"
 
 #include <dlfcn.h>
 #include <string.h>

@@ -34,7 +34,7 @@ static void set_up(struct bench *bench, const struct trial *trial) {
                                      .context = bench,
                                      .parallel = parallel,
                                      .environment = environment},
-                            .isa = isa_name(trial->isa)};
+                            .isa = isa_name(watch_isa())};
 }
 
 /* `text` must be in the device's description, or in the message. */

@@ -12,7 +12,7 @@ target_compile_definitions(case-objects PRIVATE CASES_STANDALONE)
 target_link_libraries(case-objects PUBLIC tare-harness)
 
 add_executable(cases)
-target_link_libraries(cases PRIVATE case-objects)
+target_link_libraries(cases PRIVATE case-objects tare-cases)
 add_dependencies(cases tare-cpu)
 
 # The linker takes these AVX-512 kernels and this detection before those of tare-cpu-kernels.
@@ -24,6 +24,6 @@ if(TARGET tare-cpu-avx512)
     target_compile_definitions(cases-simde PRIVATE ${definitions})
     target_include_directories(cases-simde SYSTEM PRIVATE simde)
     target_compile_options(cases-simde PRIVATE -O1 -ffp-contract=off -Wno-psabi -mavx2 -mfma -mf16c)
-    target_link_libraries(cases-simde PRIVATE case-objects)
+    target_link_libraries(cases-simde PRIVATE case-objects tare-cases)
     add_dependencies(cases-simde tare-cpu)
 endif()

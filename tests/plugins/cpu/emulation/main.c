@@ -4,23 +4,7 @@
 #include "tests/plugins/cpu/harness/case.h"
 
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
-
-enum { MAX_CASES = 256 };
-
-static struct {
-    const char *name;
-    case_function function;
-} cases[MAX_CASES];
-static int case_count;
-
-void case_register(const char *name, case_function function) {
-    if (case_count == MAX_CASES)
-        abort();
-    cases[case_count].name = name;
-    cases[case_count++].function = function;
-}
 
 /* The cases link the plugin in; this loads its file, as an application would. */
 static bool plugin_loads(void) {

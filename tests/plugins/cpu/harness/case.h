@@ -1,18 +1,9 @@
-/* CASE(suite, name) { ... } defines a test whose body has `struct trial *trial`. It is a Criterion
- * test on every instruction set of this machine, unless it is built for emulation/main.c. */
+/* CASE as a Criterion test on every instruction set of this machine. With CASES_STANDALONE it is
+ * listed as conformance cases are, for a plain program. */
 #ifndef TARE_TESTS_CASE_H
 #define TARE_TESTS_CASE_H
 
-#include "tests/plugins/cpu/harness/trial.h"
-
-#ifdef CASES_STANDALONE
-void case_register(const char *name, case_function function);
-
-#define CASE_ENTRY(suite, name, function)                                                          \
-    __attribute__((constructor)) static void register_##function(void) {                           \
-        case_register(#suite "/" #name, function);                                                 \
-    }
-#else
+#ifndef CASES_STANDALONE
 #include <criterion/criterion.h>
 
 /* The device that gets every node it supports. */
@@ -26,9 +17,7 @@ void case_register(const char *name, case_function function);
     }
 #endif
 
-#define CASE(suite, name)                                                                          \
-    static void case_##suite##_##name(struct trial *trial);                                        \
-    CASE_ENTRY(suite, name, case_##suite##_##name)                                                 \
-    static void case_##suite##_##name(struct trial *trial)
+#include "conformance/case.h"
+#include "tests/plugins/cpu/harness/watch.h"
 
 #endif

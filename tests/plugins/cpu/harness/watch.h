@@ -1,16 +1,18 @@
-/* The CPU plugin, linked in and watched. Before each group, its results and its workspace are
- * filled with NaN; after it, no other byte of their buffers may have changed. */
+/* The CPU plugin, linked in and guarded, on a chosen instruction set. */
 #ifndef TARE_TESTS_WATCH_H
 #define TARE_TESTS_WATCH_H
 
+#include "conformance/trial.h"
 #include "plugins/cpu/isa.h"
 
-#include <stdbool.h>
-
-/* For the plugins opened from now on. If `is_shuffled`, the host's threads give way to five
- * make-believe workers, which take the tasks last first. */
-void watch_configure(enum isa isa, bool is_shuffled);
-
 tare_status watch_open(const tare_host *host, const tare_plugin **plugin, tare_error *error);
+/* That of the case in progress. */
+enum isa watch_isa(void);
+
+/* These print failures and return their number. The first runs a case on real threads. The second
+ * does so on every set of this machine, and on the CPU alone it repeats the case on a different
+ * number of workers, in a different order, and requires the same bits. */
+int case_run(case_function function, const char *device, enum isa isa);
+int case_run_natively(case_function function, const char *device);
 
 #endif

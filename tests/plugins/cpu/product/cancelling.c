@@ -42,7 +42,7 @@ CASE(product, stops_after_the_tile_in_progress) {
                             .inputs = (const tare_operand *[]){&operands[0], &operands[1]},
                             .result = &operands[2]};
     const tare_node *nodes[] = {&node};
-    struct cpu cpu = {&(tare_host){.worker_count = 1, .parallel = run_in_turn}, trial->isa};
+    struct cpu cpu = {&(tare_host){.worker_count = 1, .parallel = run_in_turn}, watch_isa()};
     tare_group group = {0};
     product_family.offer(&cpu, nodes, 1, &group);
     product_family.run(&(struct job){.cpu = &cpu,

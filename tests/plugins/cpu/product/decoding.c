@@ -1,7 +1,7 @@
 /* Weights as F32, against the gguf package and against the reference that the other tests use. */
+#include "conformance/reference.h"
 #include "plugins/cpu/product/product.h"
 #include "tests/plugins/cpu/harness/case.h"
-#include "tests/plugins/cpu/product/reference.h"
 
 #include <string.h>
 
@@ -18,7 +18,7 @@ static const struct fixture {
 static const float *decoded(struct trial *trial, tare_type type, const uint8_t *data, int count) {
     int64_t bytes = bytes_for(type, count);
     float *values = trial_guarded(trial, count * sizeof *values);
-    weights_decode(trial->isa, type, values, memcpy(trial_guarded(trial, bytes), data, bytes),
+    weights_decode(watch_isa(), type, values, memcpy(trial_guarded(trial, bytes), data, bytes),
                    count);
     return values;
 }

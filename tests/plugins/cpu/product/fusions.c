@@ -1,6 +1,6 @@
 /* Each fusion must happen, and give the same bits as a plan that runs node by node. */
+#include "conformance/reference.h"
 #include "tests/plugins/cpu/harness/case.h"
-#include "tests/plugins/cpu/product/reference.h"
 
 #include <string.h>
 

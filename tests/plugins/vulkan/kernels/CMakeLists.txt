@@ -6,14 +6,11 @@ find_package(Vulkan REQUIRED)
 target_link_libraries(tare-vulkan-linked PUBLIC tare-shaders Vulkan::Vulkan Threads::Threads)
 
 file(GLOB own CONFIGURE_DEPENDS *.c)
-set(borrowed attention.c copy.c elementwise.c reduction.c rotary.c product/products.c
-             product/reference.c)
-list(TRANSFORM borrowed PREPEND ${PROJECT_SOURCE_DIR}/tests/plugins/cpu/)
-add_executable(test-vulkan-kernels ${own} ${borrowed})
+add_executable(test-vulkan-kernels ${own} ../../cpu/product/integers.c)
 target_compile_definitions(test-vulkan-kernels PRIVATE CASES_STANDALONE)
-target_link_libraries(test-vulkan-kernels PRIVATE tare-vulkan-linked tare-harness)
+target_link_libraries(test-vulkan-kernels PRIVATE tare-vulkan-linked tare-cases tare-harness)
 foreach(name tare_runtime_create tare_plan_create kernels_offer kernels_list kernels_describe
-             commands_prepare pipelines_compile pipelines_unload pipelines_find round_to_bytes
+             commands_prepare pipelines_compile pipelines_unload pipelines_find
              vkGetPhysicalDeviceProperties2)
     target_link_options(test-vulkan-kernels PRIVATE LINKER:--wrap=${name})
 endforeach()

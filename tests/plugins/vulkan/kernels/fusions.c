@@ -1,7 +1,7 @@
 /* Each fusion must happen, and agree with a plan that runs node by node, whose kernels the other
  * cases check against references. */
+#include "conformance/reference.h"
 #include "tests/plugins/cpu/harness/case.h"
-#include "tests/plugins/cpu/product/reference.h"
 #include "tests/plugins/vulkan/kernels/rig.h"
 
 #include <stdlib.h>

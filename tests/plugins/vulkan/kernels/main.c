@@ -1,4 +1,4 @@
-/* Runs the CPU plugin's cases and those of this folder on vulkan0, in one process so that they can
+/* Runs the conformance cases and those of this folder on vulkan0, in one process so that they can
  * share pipelines.
  *
  *     test-vulkan-kernels [--as-found] [--no-subgroups] [PREFIX...]
@@ -11,29 +11,13 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { MAX_CASES = 256, SKIPPED = 77 };
-
-/* The CPU always has a workspace for attention. A device has one only to split the context. */
-static const char cpu_only[] = "attention/workspace_does_not_depend_on_the_context";
-
-static struct {
-    const char *name;
-    case_function function;
-} cases[MAX_CASES];
-static int case_count;
-
-void case_register(const char *name, case_function function) {
-    if (case_count == MAX_CASES)
-        abort();
-    cases[case_count].name = name;
-    cases[case_count++].function = function;
-}
+enum { SKIPPED = 77 };
 
 static bool is_chosen(const char *name, char *const *prefixes) {
     bool matches = !*prefixes;
     for (; *prefixes; prefixes++)
         matches |= strncmp(name, *prefixes, strlen(*prefixes)) == 0;
-    return matches && strcmp(name, cpu_only) != 0;
+    return matches;
 }
 
 static bool take_option(char ***arguments, const char *name) {

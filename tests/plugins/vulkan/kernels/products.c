@@ -1,7 +1,7 @@
 /* What the CPU plugin's cases leave out: products large enough for each tiled shader and for wide
  * teams, and decoding through casts and gathers. */
+#include "conformance/reference.h"
 #include "tests/plugins/cpu/harness/case.h"
-#include "tests/plugins/cpu/product/reference.h"
 #include "tests/plugins/vulkan/kernels/rig.h"
 
 #include <math.h>

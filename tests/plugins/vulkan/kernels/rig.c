@@ -3,9 +3,7 @@
 #include "plugins/vulkan/commands.h"
 #include "plugins/vulkan/pipelines.h"
 #include "tests/plugins/cpu/harness/watch.h"
-#include "tests/plugins/cpu/product/reference.h"
 
-#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 #include <tare/tare.h>
@@ -20,7 +18,6 @@ WRAP(kernels_offer);
 WRAP(kernels_list);
 WRAP(kernels_describe);
 WRAP(commands_prepare);
-WRAP(round_to_bytes);
 WRAP(pipelines_compile);
 WRAP(pipelines_unload);
 WRAP(pipelines_find);
@@ -194,22 +191,4 @@ void rig_pipelines_unload(const tare_device *device, void *pipelines) {
 VkPipeline rig_pipelines_find(const void *pipelines, uint64_t key) {
     (void)pipelines;
     return real_pipelines_find(find_set(key), key);
-}
-
-/* ---- Inputs that 8 bits hold exactly ---- */
-
-/* The CPU has a scale for each block of the weights, and shaders one for each 32 values. A row is
- * exact for both if every 32 values reach their block's largest. */
-void rig_round_to_bytes(struct trial *trial, tare_type type, float *row, int64_t count) {
-    real_round_to_bytes(trial, type, row, count);
-    int64_t block = tare_type_describe(type)->block_values;
-    for (int64_t first = 0; block > QUANTISED_UNIT && first < count; first += block) {
-        float largest = 0;
-        for (int64_t i = first; i < first + block; i++)
-            largest = fmaxf(largest, fabsf(row[i]));
-        for (int64_t i = first; i < first + block; i += QUANTISED_UNIT) {
-            float *value = &row[i + trial_random(trial) % QUANTISED_UNIT];
-            *value = copysignf(largest, *value);
-        }
-    }
 }

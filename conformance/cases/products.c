@@ -1,6 +1,8 @@
 /* Single products of every type, shape and layout, against the reference. */
-#include "tests/plugins/cpu/harness/case.h"
-#include "tests/plugins/cpu/product/reference.h"
+#include "conformance/cases/products.h"
+
+#include "conformance/case.h"
+#include "conformance/reference.h"
 
 #include <math.h>
 #include <string.h>
@@ -84,7 +86,7 @@ CASE(product, rounds_inputs_to_the_nearest_step) {
     end_product(trial, &product, false);
 }
 
-CASE(product, of_extreme_blocks_does_not_saturate) {
+void check_extreme_blocks(struct trial *trial, bool is_exact) {
     static const uint8_t fills[] = {0x00, 0xFF, 0x80, 0x7F};
     for (size_t t = 0; t < COUNT_OF(weight_types); t++) {
         const tare_type_info *info = tare_type_describe(weight_types[t]);
@@ -100,9 +102,14 @@ CASE(product, of_extreme_blocks_does_not_saturate) {
             product.matrix.data = data;
             for (int64_t i = 0; i < product.x.count; i++)
                 product.x.values[i] = i / 256 % 3 ? 127 : -127;
-            end_product(trial, &product, true);
+            end_product(trial, &product, is_exact);
         }
     }
+}
+
+/* Long runs of equal terms all round the same way, which a plain sum in F32 may do. */
+CASE(product, of_extreme_blocks_does_not_saturate) {
+    check_extreme_blocks(trial, false);
 }
 
 CASE(product, of_huge_tiny_and_zero_inputs) {
@@ -131,22 +138,6 @@ CASE(product, spoils_only_the_tokens_that_are_not_finite) {
             float cause = values[i / ROWS], got = y.values[i];
             trial_check(trial, isnan(cause) ? isnan(got) : !isfinite(cause) == !isfinite(got),
                         "an input of %g gave %g", cause, got);
-        }
-    }
-}
-
-CASE(product, of_a_quantised_token_ignores_its_batch) {
-    for (size_t t = 0; t < COUNT_OF(weight_types); t++) {
-        if (tare_type_describe(weight_types[t])->block_values == 1)
-            continue;
-        struct product product = begin_product(trial, weight_types[t], 13, 41, 300);
-        tare_tensor y = add_product(trial, &product);
-        struct sample all = trial_result(trial, y);
-        for (trial->sizes[0] = 1; trial->sizes[0] < 6 && trial_run(trial, 0); trial->sizes[0]++) {
-            struct sample few = trial_result(trial, y);
-            for (int64_t i = 0; i < few.count; i++)
-                trial_check(trial, few.values[i] == all.values[i], "element %d differs among %d",
-                            (int)i, (int)trial->sizes[0]);
         }
     }
 }

@@ -1,8 +1,8 @@
 /* Weights of every type and their products, one value at a time and in double precision. */
-#ifndef TARE_TESTS_PRODUCT_REFERENCE_H
-#define TARE_TESTS_PRODUCT_REFERENCE_H
+#ifndef TARE_CONFORMANCE_REFERENCE_H
+#define TARE_CONFORMANCE_REFERENCE_H
 
-#include "tests/plugins/cpu/harness/trial.h"
+#include "conformance/trial.h"
 
 extern const tare_type weight_types[11];
 

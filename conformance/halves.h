@@ -1,6 +1,6 @@
 /* F16 and BF16 by their definitions, with none of the kernels' tricks. */
-#ifndef TARE_TESTS_HALVES_H
-#define TARE_TESTS_HALVES_H
+#ifndef TARE_CONFORMANCE_HALVES_H
+#define TARE_CONFORMANCE_HALVES_H
 
 #include <math.h>
 #include <stdint.h>

@@ -1,6 +1,6 @@
-#include "tests/plugins/cpu/harness/case.h"
-#include "tests/plugins/cpu/harness/halves.h"
-#include "tests/plugins/cpu/harness/values.h"
+#include "conformance/case.h"
+#include "conformance/halves.h"
+#include "conformance/values.h"
 
 #include <string.h>
 

@@ -1,6 +1,6 @@
-#include "tests/plugins/cpu/product/reference.h"
+#include "conformance/reference.h"
 
-#include "tests/plugins/cpu/harness/halves.h"
+#include "conformance/halves.h"
 
 #include <float.h>
 #include <string.h>
@@ -111,7 +111,9 @@ void round_to_bytes(struct trial *trial, tare_type type, float *row, int64_t cou
     int64_t block = tare_type_describe(type)->block_values;
     for (int64_t first = 0; block > 1 && first < count; first += block) {
         float step = ldexpf(1, -5 - (int)(trial_random(trial) % 4));
-        row[first + trial_random(trial) % block] = trial_random(trial) % 2 ? 1 : -1;
+        /* A device may have a scale for each block or for each 32 values. Both get the same. */
+        for (int64_t i = first; i < first + block; i += 32)
+            row[i + trial_random(trial) % 32] = trial_random(trial) % 2 ? 1 : -1;
         for (int64_t i = first; i < first + block; i++)
             row[i] = roundf(row[i] * 127) * step;
     }

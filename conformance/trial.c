@@ -1,7 +1,7 @@
-#include "tests/plugins/cpu/harness/trial.h"
+#include "conformance/trial.h"
 
+#include "support/error.h"
 #include "support/memory.h"
-#include "tests/plugins/cpu/harness/watch.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -12,7 +12,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-enum { MAX_INPUTS = 32, MAX_PRINTED = 10, THREADS = 2 };
+enum { MAX_INPUTS = 32 };
 
 struct mapping {
     struct mapping *next;
@@ -30,7 +30,8 @@ struct round {
     struct region region;
     struct mapping *mappings;
     tare_session *session;
-    bool has_run, has_failed;
+    bool has_run, has_failed, is_checked;
+    tare_error failure; /* the first */
     uint32_t symbol_count, input_count;
     tare_dim symbols[TRIAL_MAX_SYMBOLS];
     struct input inputs[MAX_INPUTS];
@@ -38,6 +39,7 @@ struct round {
 
 struct trial_state {
     struct round round;
+    trial_observer observer;
     char label[256];
     int failures, checks;
     uint64_t random, digest; /* of every result */
@@ -45,19 +47,23 @@ struct trial_state {
 
 bool trial_check(struct trial *trial, bool condition, const char *format, ...) {
     trial->state->checks++;
-    if (condition || trial->state->failures++ >= MAX_PRINTED)
+    struct round *round = &trial->state->round;
+    round->is_checked = true;
+    trial->state->failures += !condition;
+    if (condition || round->failure.status)
         return condition;
     va_list arguments;
     va_start(arguments, format);
-    fprintf(stderr, "%s, %s: ", isa_name(trial->isa), trial->state->label);
-    vfprintf(stderr, format, arguments);
-    fputc('\n', stderr);
+    error_set_list(&round->failure, TARE_ERROR_NUMERIC, format, arguments);
     va_end(arguments);
     return false;
 }
 
 static void end_round(struct trial *trial) {
     struct round *round = &trial->state->round;
+    if (round->is_checked)
+        trial->state->observer(trial->state->label,
+                               round->failure.status ? round->failure.message : NULL);
     tare_session_release(round->session);
     tare_plan_release(trial->plan);
     tare_graph_release(trial->graph);
@@ -65,8 +71,7 @@ static void end_round(struct trial *trial) {
         munmap(mapping->start, mapping->bytes);
     region_free(&round->region);
     *round = (struct round){.region.allocator = tare_runtime_allocator(trial->runtime)};
-    *trial = (struct trial){.isa = trial->isa,
-                            .runtime = trial->runtime,
+    *trial = (struct trial){.runtime = trial->runtime,
                             .options.struct_size = sizeof trial->options,
                             .state = trial->state};
 }
@@ -259,44 +264,14 @@ bool trial_compare(struct trial *trial, tare_tensor output, const double *expect
     return !trial->state->round.has_failed;
 }
 
-static int run_once(case_function function, const char *device, enum isa isa, bool is_shuffled,
-                    uint64_t *digest) {
-    struct trial_state state = {.label = "setting up", .random = 1};
-    struct trial trial = {.isa = isa, .state = &state};
-    tare_runtime_options options = {.struct_size = sizeof options,
-                                    .flags = TARE_RUNTIME_IGNORE_ENVIRONMENT,
-                                    .thread_count = is_shuffled ? 1 : THREADS,
-                                    .devices = device,
-                                    .linked_plugins = (tare_plugin_entry[]){watch_open, NULL}};
-    tare_error error;
-    watch_configure(isa, is_shuffled);
-    if (tare_runtime_create(&options, &trial.runtime, &error) != TARE_OK)
-        return !trial_check(&trial, false, "%s", error.message);
+struct verdict trial_perform(case_function function, tare_runtime *runtime,
+                             trial_observer observer) {
+    struct trial_state state = {.observer = observer, .random = 1};
+    struct trial trial = {.runtime = runtime, .state = &state};
     trial_begin(&trial, "the case");
     function(&trial);
-    trial_check(&trial, state.checks > 0, "it checked nothing");
+    if (!state.checks)
+        trial_check(&trial, false, "it checked nothing");
     end_round(&trial);
-    tare_runtime_release(trial.runtime);
-    *digest = state.digest;
-    return state.failures;
-}
-
-int case_run(case_function function, const char *device, enum isa isa) {
-    return run_once(function, device, isa, false, &(uint64_t){0});
-}
-
-int case_run_natively(case_function function, const char *device) {
-    int failures = 0;
-    for (enum isa isa = 0; isa <= isa_detect(); isa++) {
-        uint64_t digest = 0, shuffled_digest = 0;
-        failures += run_once(function, device, isa, false, &digest);
-        if (failures || strcmp(device, "cpu") != 0)
-            continue;
-        failures += run_once(function, device, isa, true, &shuffled_digest);
-        if (digest != shuffled_digest) {
-            fprintf(stderr, "%s: the results depend on the workers\n", isa_name(isa));
-            failures++;
-        }
-    }
-    return failures;
+    return (struct verdict){state.failures, state.digest};
 }

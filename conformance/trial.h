@@ -5,12 +5,11 @@
  *     tare_tensor y = trial_output(trial, tare_graph_unary(trial->graph, TARE_OP_RELU, x.tensor));
  *     trial_compare(trial, y, expected, 0, 0);
  *
- * The CPU plugin runs under watch.h, so every case also checks which bytes kernels write. A failure
- * is printed and counted, and the case goes on. Memory lasts until the next trial_begin. */
-#ifndef TARE_TESTS_TRIAL_H
-#define TARE_TESTS_TRIAL_H
+ * A plugin that runs under guard.h is also checked for the bytes that it writes. After a failure
+ * the case goes on. Memory lasts until the next trial_begin. */
+#ifndef TARE_CONFORMANCE_TRIAL_H
+#define TARE_CONFORMANCE_TRIAL_H
 
-#include "plugins/cpu/isa.h"
 #include "support/numbers.h"
 
 #include <stdbool.h>
@@ -23,7 +22,6 @@
 enum { TRIAL_MAX_SYMBOLS = 8 };
 
 struct trial {
-    enum isa isa;
     tare_runtime *runtime;
     tare_graph *graph;
     tare_plan_options options;        /* zeroed by trial_begin */
@@ -82,10 +80,15 @@ bool trial_compare(struct trial *trial, tare_tensor output, const double *expect
 
 typedef void (*case_function)(struct trial *trial);
 
-/* These return the number of failures. The first runs a case on real threads. The second does so on
- * every set of this machine, and on the CPU alone it repeats the case on a different number of
- * workers, in a different order, and requires the same bits. */
-int case_run(case_function function, const char *device, enum isa isa);
-int case_run_natively(case_function function, const char *device);
+/* Is told of each graph as it ends, with its first failure or null. */
+typedef void (*trial_observer)(const char *label, const char *failure);
+
+struct verdict {
+    int failures;
+    uint64_t digest; /* of every result */
+};
+
+struct verdict trial_perform(case_function function, tare_runtime *runtime,
+                             trial_observer observer);
 
 #endif

@@ -1,4 +1,4 @@
-#include "tests/plugins/cpu/harness/case.h"
+#include "conformance/case.h"
 
 #include <math.h>
 

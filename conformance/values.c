@@ -1,6 +1,6 @@
-#include "tests/plugins/cpu/harness/values.h"
+#include "conformance/values.h"
 
-#include "tests/plugins/cpu/harness/halves.h"
+#include "conformance/halves.h"
 
 #include <string.h>
 
