@@ -3,8 +3,9 @@
  *     path --open--> model --open--> sequence --evaluate--> logits --sample--> token
  *                                        `------prompt, next, next, ...------> text
  *
- * Handles follow the rules of tare.h. A sequence belongs to one thread at a time; models and
- * tokenizers can be shared. Wherever a runtime is asked for, null makes one with default options.
+ * Handles follow the rules of tare.h. A sequence belongs to one thread at a time; models,
+ * checkpoints and tokenizers can be shared. Wherever a runtime is asked for, null makes one with
+ * default options.
  */
 #ifndef TARE_MODELS_H
 #define TARE_MODELS_H
@@ -15,6 +16,8 @@
 extern "C" {
 #endif
 
+typedef struct tare_checkpoint tare_checkpoint;
+typedef struct tare_value tare_value;
 typedef struct tare_tokenizer tare_tokenizer;
 typedef struct tare_model tare_model;
 typedef struct tare_sequence tare_sequence;
@@ -31,6 +34,78 @@ typedef struct tare_memory_file {
     const void *data;
     uint64_t bytes;
 } tare_memory_file;
+
+/* ---- Checkpoints: the tensors and metadata of any such files, for graphs of your own ---- */
+
+/* Takes what tare_model_open takes, with any architecture and with or without a config.json. It
+ * reads only headers. */
+TARE_API tare_status tare_checkpoint_open(tare_runtime *runtime, const char *path,
+                                          tare_checkpoint **checkpoint, tare_error *error);
+/* As tare_model_open_memory. */
+TARE_API tare_status tare_checkpoint_open_memory(tare_runtime *runtime,
+                                                 const tare_memory_file *files,
+                                                 tare_checkpoint **checkpoint, tare_error *error);
+TARE_API void tare_checkpoint_retain(tare_checkpoint *checkpoint);
+TARE_API void tare_checkpoint_release(tare_checkpoint *checkpoint);
+TARE_API tare_runtime *tare_checkpoint_runtime(const tare_checkpoint *checkpoint);
+
+typedef struct tare_tensor_info {
+    uint32_t struct_size;
+    tare_type type; /* TARE_TYPE_NONE if tare lacks it */
+    const char *name;
+    const char *type_name; /* as the format calls it: "Q4_K", "IQ2_XS", "BOOL" */
+    uint32_t rank; /* 0 for a scalar. Past TARE_MAX_RANK, `shape` has the first axes only. */
+    tare_dim shape[TARE_MAX_RANK]; /* outermost first, also for GGUF */
+    uint64_t value_count;
+    tare_source *source;
+    uint64_t offset; /* in the source, with no promise of alignment */
+    uint64_t bytes;  /* all within the source; 0 if the type's size is unknown */
+} tare_tensor_info;
+
+/* Tensors are numbered in the order of the files. Both give null if there is no such tensor. */
+TARE_API const tare_tensor_info *tare_checkpoint_tensor(const tare_checkpoint *checkpoint,
+                                                        uint32_t index);
+TARE_API const tare_tensor_info *tare_checkpoint_find_tensor(const tare_checkpoint *checkpoint,
+                                                             const char *name);
+/* Adds a tensor as a weight, of the same name, to a graph of the checkpoint's runtime. The graph
+ * may outlive the checkpoint. A tensor that is absent is TARE_ERROR_FORMAT, and one of a type or
+ * rank that tare lacks is TARE_ERROR_UNSUPPORTED; neither changes the graph. */
+TARE_API tare_status tare_checkpoint_weight(const tare_checkpoint *checkpoint, const char *name,
+                                            tare_graph *graph, tare_tensor *weight,
+                                            tare_error *error);
+
+/* A key of a GGUF file or of config.json, with dots between the names of nested objects; null if it
+ * is absent. Those of a safetensors header are under "__metadata__". A null key gives an object of
+ * all the keys of the GGUF file or of config.json. */
+TARE_API const tare_value *tare_checkpoint_metadata(const tare_checkpoint *checkpoint,
+                                                    const char *key);
+
+typedef int32_t tare_value_kind;
+enum {
+    TARE_VALUE_NONE = 0, /* absent, or JSON's null */
+    TARE_VALUE_BOOLEAN = 1,
+    TARE_VALUE_INTEGER = 2,
+    TARE_VALUE_REAL = 3, /* also an integer that needs more than int64_t */
+    TARE_VALUE_STRING = 4,
+    TARE_VALUE_ARRAY = 5,
+    TARE_VALUE_OBJECT = 6,
+    /* Left in a GGUF file, and only counted: a tokenizer's arrays, arrays of arrays or of more than
+     * 4,096 items, and strings of more than 1 MiB. */
+    TARE_VALUE_UNREAD = 7
+};
+
+/* Each of these takes null, or a value of another kind, and then gives 0, null or `otherwise`. */
+TARE_API tare_value_kind tare_value_kind_of(const tare_value *value);
+/* Of an object's member. */
+TARE_API const char *tare_value_name(const tare_value *value);
+/* Of a string's bytes, an array's items or an object's members. */
+TARE_API uint32_t tare_value_count(const tare_value *value);
+TARE_API const tare_value *tare_value_item(const tare_value *value, uint32_t index);
+/* A boolean gives 0 or 1. */
+TARE_API int64_t tare_value_integer(const tare_value *value, int64_t otherwise);
+/* An integer is converted. */
+TARE_API double tare_value_real(const tare_value *value, double otherwise);
+TARE_API const char *tare_value_string(const tare_value *value, const char *otherwise);
 
 /* ---- Tokenizers ---- */
 

@@ -44,7 +44,7 @@ tare_tensor block_embed_tokens(struct network *n) {
     bool only_head =
         a->head == HEAD_TIED && !weights_find(n, PART_EMBEDDING) && weights_find(n, PART_HEAD);
     enum part part = only_head ? PART_HEAD : PART_EMBEDDING;
-    const struct checkpoint_tensor *table = weights_find(n, part);
+    const tare_tensor_info *table = weights_find(n, part);
     tare_dim rows = table ? table->shape[0] : 1;
     if (table && (rows < 1 || rows > MAX_LOGITS))
         settings_fail(&n->source, TARE_ERROR_FORMAT, "the tensor %s must have from 1 to %d rows",

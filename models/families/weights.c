@@ -41,8 +41,8 @@ static bool is_in_layer(enum part part) {
 }
 
 /* Writes the tensor's name as the checkpoint has it or, if it is absent, in full. */
-static const struct checkpoint_tensor *find(const struct network *network, enum part part,
-                                            const char *suffix, struct text *name) {
+static const tare_tensor_info *find(const struct network *network, enum part part,
+                                    const char *suffix, struct text *name) {
     const struct tensor_names *names = names_of(network);
     const char *prefix = part == PART_HEAD ? "" : names->prefix;
     if (is_in_layer(part))
@@ -51,7 +51,7 @@ static const struct checkpoint_tensor *find(const struct network *network, enum 
     else
         snprintf(name->text, sizeof name->text, "%s%s.%s", prefix, names->parts[part], suffix);
     const struct checkpoint *checkpoint = network->source.checkpoint;
-    const struct checkpoint_tensor *tensor = checkpoint_find_tensor(checkpoint, name->text);
+    const tare_tensor_info *tensor = checkpoint_find_tensor(checkpoint, name->text);
     return tensor || !*prefix ? tensor
                               : checkpoint_find_tensor(checkpoint, name->text + strlen(prefix));
 }
@@ -69,7 +69,7 @@ static struct text shape_text(uint32_t rank, const tare_dim *shape) {
 static tare_tensor add_tensor(struct network *network, const char *name, uint32_t rank,
                               const tare_dim *shape) {
     struct settings *source = &network->source;
-    const struct checkpoint_tensor *tensor = NULL;
+    const tare_tensor_info *tensor = NULL;
     /* A shape taken from a graph that has failed means nothing. */
     if (!source->status)
         source->status = tare_graph_status(network->graph, source->error);
@@ -95,7 +95,7 @@ static tare_tensor add_tensor(struct network *network, const char *name, uint32_
 static tare_tensor add_parameter(struct network *network, enum part part, const char *suffix,
                                  uint32_t rank, const tare_dim *shape) {
     struct text name;
-    const struct checkpoint_tensor *tensor = find(network, part, suffix, &name);
+    const tare_tensor_info *tensor = find(network, part, suffix, &name);
     network->ports.parameter_count += tensor ? tensor->value_count : 0;
     return add_tensor(network, tensor ? tensor->name : name.text, rank, shape);
 }
@@ -104,7 +104,7 @@ static tare_tensor add_parameter(struct network *network, enum part part, const 
 static tare_tensor fold(struct network *network, enum part part, const char *suffix, tare_tensor x,
                         tare_type type) {
     struct text name;
-    const struct checkpoint_tensor *tensor = find(network, part, suffix, &name);
+    const tare_tensor_info *tensor = find(network, part, suffix, &name);
     return tare_graph_name(network->graph, tensor ? tensor->name : NULL,
                            tare_graph_cast(network->graph, x, type));
 }
@@ -117,7 +117,7 @@ static tare_tensor add_vector(struct network *network, enum part part, const cha
                : fold(network, part, suffix, x, TARE_TYPE_F32);
 }
 
-const struct checkpoint_tensor *weights_find(const struct network *network, enum part part) {
+const tare_tensor_info *weights_find(const struct network *network, enum part part) {
     struct text name;
     return find(network, part, "weight", &name);
 }
@@ -157,7 +157,7 @@ tare_tensor weights_layer_state(struct network *network, const char *suffix, tar
                                 uint32_t rank, const tare_dim *shape) {
     const struct tensor_names *names = names_of(network);
     struct text name;
-    const struct checkpoint_tensor *norm = find(network, PART_ATTENTION_NORM, "weight", &name);
+    const tare_tensor_info *norm = find(network, PART_ATTENTION_NORM, "weight", &name);
     bool has_prefix = norm && strcmp(norm->name, name.text) == 0;
     snprintf(name.text, sizeof name.text, "%s%s.%u.%s", has_prefix ? names->prefix : "",
              names->layers, network->layer, suffix);

@@ -6,7 +6,7 @@
 #include "models/families/network.h"
 
 /* Null if the checkpoint lacks the part. */
-const struct checkpoint_tensor *weights_find(const struct network *network, enum part part);
+const tare_tensor_info *weights_find(const struct network *network, enum part part);
 
 /* [rows, columns], in the type that it is stored in. */
 tare_tensor weights_matrix(struct network *network, enum part part, tare_dim rows,

@@ -29,7 +29,7 @@ static tare_status open_folder(struct checkpoint *checkpoint, const char *weight
     if (!status)
         status = json_read_optional(place, "generation_config.json", &checkpoint->region,
                                     &checkpoint->generation, error);
-    if (!status && purpose == CHECKPOINT_FOR_MODEL)
+    if (!status && purpose != CHECKPOINT_FOR_TOKENIZER)
         status = shards_read(checkpoint, weights, error);
     return status;
 }

@@ -13,6 +13,7 @@ enum checkpoint_format { CHECKPOINT_GGUF, CHECKPOINT_HUGGING_FACE };
 
 enum checkpoint_purpose {
     CHECKPOINT_FOR_MODEL,
+    CHECKPOINT_FOR_TENSORS,  /* needs no config.json */
     CHECKPOINT_FOR_TOKENIZER /* finds no tensors, and needs neither weights nor config.json */
 };
 
@@ -46,6 +47,10 @@ bool checkpoint_setting_is_null(const struct checkpoint *checkpoint, const char 
 /* As checkpoint_setting, from generation_config.json, which GGUF files and some folders lack. */
 const struct value *checkpoint_generation_setting(const struct checkpoint *checkpoint,
                                                   const char *key);
+/* The same from the first safetensors header, whose keys begin with "__metadata__". */
+const struct value *checkpoint_header_setting(const struct checkpoint *checkpoint, const char *key);
+/* The object that checkpoint_setting looks in. */
+const struct value *checkpoint_settings(const struct checkpoint *checkpoint);
 
 /* An optional setting that is absent leaves `*value` as it was, so put the default there. A
  * required one that is absent, and any of the wrong kind or out of range, is TARE_ERROR_FORMAT. */
@@ -65,27 +70,14 @@ tare_status checkpoint_string(const struct checkpoint *checkpoint, const char *k
 
 /* ---- Tensors ---- */
 
-struct checkpoint_tensor {
-    const char *name;
-    const char *type_name; /* as the format calls it: "Q4_K", "IQ2_XS", "BOOL" */
-    tare_type type;        /* TARE_TYPE_NONE if tare lacks it */
-    uint32_t rank; /* 0 for a scalar. Past TARE_MAX_RANK, `shape` has the first axes only. */
-    tare_dim shape[TARE_MAX_RANK]; /* outermost first */
-    uint64_t value_count;
-    tare_source *source; /* borrowed */
-    uint64_t offset;     /* in the source, with no promise of alignment */
-    uint64_t bytes;      /* all within the source; 0 if the type's size is unknown */
-};
-
 /* Tensors are numbered in the order of the files. Both lookups give null if there is none. */
 uint32_t checkpoint_tensor_count(const struct checkpoint *checkpoint);
-const struct checkpoint_tensor *checkpoint_tensor_at(const struct checkpoint *checkpoint,
-                                                     uint32_t index);
-const struct checkpoint_tensor *checkpoint_find_tensor(const struct checkpoint *checkpoint,
-                                                       const char *name);
+const tare_tensor_info *checkpoint_tensor_at(const struct checkpoint *checkpoint, uint32_t index);
+const tare_tensor_info *checkpoint_find_tensor(const struct checkpoint *checkpoint,
+                                               const char *name);
 /* Finds a tensor that a graph can take. One that is absent is TARE_ERROR_FORMAT, and one of a type
  * or rank that tare lacks is TARE_ERROR_UNSUPPORTED. */
 tare_status checkpoint_use_tensor(const struct checkpoint *checkpoint, const char *name,
-                                  const struct checkpoint_tensor **tensor, tare_error *error);
+                                  const tare_tensor_info **tensor, tare_error *error);
 
 #endif

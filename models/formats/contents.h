@@ -19,8 +19,9 @@ struct checkpoint {
     struct file gguf;                     /* stays open for the arrays that are stored in it */
     struct value settings;
     struct value generation;
+    struct value header_notes; /* the __metadata__ of the first safetensors file that has any */
 
-    struct checkpoint_tensor *tensors;
+    tare_tensor_info *tensors;
     uint32_t tensor_count;
     struct lookup tensor_names;
     tare_source **shards;
@@ -39,7 +40,7 @@ struct file_type {
  * source and offset, before it adds another. */
 tare_status contents_add_tensor(struct checkpoint *checkpoint, const char *name, size_t name_bytes,
                                 const struct file_type *type, uint32_t rank, const uint64_t *shape,
-                                struct checkpoint_tensor **tensor, tare_error *error);
+                                tare_tensor_info **tensor, tare_error *error);
 /* Keeps a file's source open for as long as the checkpoint is. */
 tare_status contents_keep_source(struct checkpoint *checkpoint, const struct file *file,
                                  tare_error *error);

@@ -218,7 +218,7 @@ static void read_tensor(struct reader *reader, struct checkpoint *checkpoint, ui
         type = TENSOR_TYPES[number];
     else
         snprintf(unknown, sizeof unknown, "number %u", number);
-    struct checkpoint_tensor *tensor;
+    tare_tensor_info *tensor;
     reader->status = contents_add_tensor(checkpoint, name, name_bytes, &type, rank, shape, &tensor,
                                          reader->error);
     if (reader->status)
@@ -262,7 +262,7 @@ tare_status gguf_read(struct checkpoint *checkpoint, const struct file *file,
                     version);
     uint64_t tensor_count = read_count(&reader, 8, MAX_TENSORS, "tensors");
     read_settings(&reader, region, read_count(&reader, 8, MAX_SETTINGS, "settings"), settings);
-    if (purpose == CHECKPOINT_FOR_MODEL)
+    if (purpose != CHECKPOINT_FOR_TOKENIZER)
         read_tensors(&reader, checkpoint, settings, tensor_count);
     return reader_finish(&reader);
 }

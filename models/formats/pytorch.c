@@ -104,7 +104,7 @@ static tare_status add_tensor(struct checkpoint *checkpoint, const struct zip *z
     char path[128];
     snprintf(path, sizeof path, "data/%.100s", record.key);
     struct zip_member storage;
-    struct checkpoint_tensor *tensor;
+    tare_tensor_info *tensor;
     tare_status status = zip_find(zip, path, &storage, error);
     if (!status)
         status = contents_add_tensor(checkpoint, name->text, name->count, record.type, record.rank,

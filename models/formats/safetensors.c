@@ -10,6 +10,8 @@
 
 enum { LENGTH_BYTES = 8, MAX_RANK = 16 };
 
+static const char NOTES[] = "__metadata__";
+
 /* Of any other type, the header itself gives the size. */
 static const struct file_type TYPES[] = {
     {"F32", TARE_TYPE_F32, 1, 4},
@@ -29,10 +31,34 @@ static bool read_shape(const struct value *list, uint64_t shape[MAX_RANK]) {
     return true;
 }
 
+/* The format allows only strings here. */
+static tare_status keep_notes(struct checkpoint *checkpoint, const struct value *notes,
+                              tare_error *error) {
+    if (checkpoint->header_notes.name || notes->kind != VALUE_OBJECT)
+        return TARE_OK;
+    struct region *region = &checkpoint->region;
+    struct value *items = region_allocate(region, notes->count + 1, sizeof *items);
+    if (!items)
+        return fail_memory(error, "reading it");
+    uint32_t count = 0;
+    for (uint32_t i = 0; i < notes->count; i++) {
+        const struct value *note = &notes->items[i];
+        if (note->kind != VALUE_STRING)
+            continue;
+        struct value *copy = &items[count++];
+        *copy = (struct value){region_string(region, note->name), VALUE_STRING, note->count,
+                               .string = region_copy(region, note->string, note->count)};
+        if (!copy->name || !copy->string)
+            return fail_memory(error, "reading it");
+    }
+    checkpoint->header_notes = (struct value){NOTES, VALUE_OBJECT, count, .items = items};
+    return TARE_OK;
+}
+
 static tare_status take_tensor(void *checkpoint, const struct value *record, uint32_t name_bytes,
                                tare_error *error) {
-    if (strcmp(record->name, "__metadata__") == 0)
-        return TARE_OK;
+    if (strcmp(record->name, NOTES) == 0)
+        return keep_notes(checkpoint, record, error);
     struct file_type type = {.name = value_string(value_member(record, "dtype"))};
     const struct value *list = value_member(record, "shape");
     const struct value *offsets = value_member(record, "data_offsets");
@@ -46,7 +72,7 @@ static tare_status take_tensor(void *checkpoint, const struct value *record, uin
         if (strcmp(TYPES[i].name, type.name) == 0)
             type = TYPES[i];
 
-    struct checkpoint_tensor *tensor;
+    tare_tensor_info *tensor;
     tare_status status = contents_add_tensor(checkpoint, record->name, name_bytes, &type,
                                              list->count, shape, &tensor, error);
     if (status)

@@ -18,6 +18,18 @@ const struct value *checkpoint_generation_setting(const struct checkpoint *check
     return value_find(&checkpoint->generation, key);
 }
 
+const struct value *checkpoint_header_setting(const struct checkpoint *checkpoint,
+                                              const char *key) {
+    const struct value header = {.kind = VALUE_OBJECT,
+                                 .count = checkpoint->header_notes.name != NULL,
+                                 .items = &checkpoint->header_notes};
+    return value_find(&header, key);
+}
+
+const struct value *checkpoint_settings(const struct checkpoint *checkpoint) {
+    return &checkpoint->settings;
+}
+
 static const char *holder(const struct checkpoint *checkpoint) {
     return checkpoint->format == CHECKPOINT_GGUF ? "the metadata" : "config.json";
 }

@@ -8,7 +8,7 @@
 /* Far above any real tensor, and low enough that sums of sizes and offsets cannot overflow. */
 #define MAX_TENSOR_SIZE (UINT64_C(1) << 44)
 
-static tare_status measure(struct checkpoint_tensor *tensor, const struct file_type *type,
+static tare_status measure(tare_tensor_info *tensor, const struct file_type *type,
                            const uint64_t *shape, tare_error *error) {
     uint64_t bound = 1; /* an axis of 0 must not hide a huge one */
     tensor->value_count = 1;
@@ -35,10 +35,11 @@ static tare_status measure(struct checkpoint_tensor *tensor, const struct file_t
 
 tare_status contents_add_tensor(struct checkpoint *checkpoint, const char *name, size_t name_bytes,
                                 const struct file_type *type, uint32_t rank, const uint64_t *shape,
-                                struct checkpoint_tensor **tensor, tare_error *error) {
+                                tare_tensor_info **tensor, tare_error *error) {
     if (checkpoint->tensor_count == MAX_TENSORS)
         return fail(error, TARE_ERROR_FORMAT, "has more tensors than the limit of %d", MAX_TENSORS);
-    struct checkpoint_tensor added = {
+    tare_tensor_info added = {
+        .struct_size = sizeof added,
         .name = region_copy(&checkpoint->region, name, name_bytes),
         .type_name = region_string(&checkpoint->region, type->name),
         .type = type->type,
@@ -68,7 +69,7 @@ tare_status contents_place_tensors(struct checkpoint *checkpoint, uint32_t first
                                    tare_error *error) {
     uint64_t end = 0;
     for (uint32_t i = first; i < checkpoint->tensor_count; i++) {
-        struct checkpoint_tensor *tensor = &checkpoint->tensors[i];
+        tare_tensor_info *tensor = &checkpoint->tensors[i];
         if (tensor->offset > MAX_TENSOR_SIZE)
             return fail(error, TARE_ERROR_FORMAT, "tensor '%s' has the impossible offset %" PRIu64,
                         tensor->name, tensor->offset);
@@ -81,7 +82,7 @@ tare_status contents_place_tensors(struct checkpoint *checkpoint, uint32_t first
 
 static bool has_name(const void *tensors, uint32_t index, const char *name, size_t length) {
     (void)length;
-    return strcmp(((const struct checkpoint_tensor *)tensors)[index].name, name) == 0;
+    return strcmp(((const tare_tensor_info *)tensors)[index].name, name) == 0;
 }
 
 tare_status contents_index_tensors(struct checkpoint *checkpoint, tare_error *error) {
@@ -102,13 +103,12 @@ uint32_t checkpoint_tensor_count(const struct checkpoint *checkpoint) {
     return checkpoint->tensor_count;
 }
 
-const struct checkpoint_tensor *checkpoint_tensor_at(const struct checkpoint *checkpoint,
-                                                     uint32_t index) {
+const tare_tensor_info *checkpoint_tensor_at(const struct checkpoint *checkpoint, uint32_t index) {
     return index < checkpoint->tensor_count ? &checkpoint->tensors[index] : NULL;
 }
 
-const struct checkpoint_tensor *checkpoint_find_tensor(const struct checkpoint *checkpoint,
-                                                       const char *name) {
+const tare_tensor_info *checkpoint_find_tensor(const struct checkpoint *checkpoint,
+                                               const char *name) {
     if (checkpoint->tensor_count == 0)
         return NULL;
     int32_t index =
@@ -117,9 +117,9 @@ const struct checkpoint_tensor *checkpoint_find_tensor(const struct checkpoint *
 }
 
 tare_status checkpoint_use_tensor(const struct checkpoint *checkpoint, const char *name,
-                                  const struct checkpoint_tensor **tensor, tare_error *error) {
+                                  const tare_tensor_info **tensor, tare_error *error) {
     const char *path = checkpoint->path;
-    const struct checkpoint_tensor *found = checkpoint_find_tensor(checkpoint, name);
+    const tare_tensor_info *found = checkpoint_find_tensor(checkpoint, name);
     if (!found && checkpoint->tensor_count == 0)
         return fail(error, TARE_ERROR_FORMAT, "%s: holds no weights, so it lacks '%s'", path, name);
     if (!found)

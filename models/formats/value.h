@@ -3,17 +3,18 @@
 #define TARE_MODELS_FORMATS_VALUE_H
 
 #include <stdbool.h>
-#include <stdint.h>
+#include <tare/models.h>
 
 enum value_kind {
-    VALUE_NULL,
-    VALUE_BOOLEAN,
-    VALUE_INTEGER, /* one that does not fit is a real */
-    VALUE_REAL,    /* may be NaN or infinite */
-    VALUE_STRING,
-    VALUE_ARRAY,
-    VALUE_OBJECT,
-    VALUE_STORED /* a GGUF array that stays in the file, such as the vocabulary */
+    VALUE_NULL = TARE_VALUE_NONE,
+    VALUE_BOOLEAN = TARE_VALUE_BOOLEAN,
+    VALUE_INTEGER = TARE_VALUE_INTEGER,
+    VALUE_REAL = TARE_VALUE_REAL, /* may be NaN or infinite */
+    VALUE_STRING = TARE_VALUE_STRING,
+    VALUE_ARRAY = TARE_VALUE_ARRAY,
+    VALUE_OBJECT = TARE_VALUE_OBJECT,
+    VALUE_STORED =
+        TARE_VALUE_UNREAD /* a GGUF array that stays in the file, such as the vocabulary */
 };
 
 struct value {

@@ -55,8 +55,8 @@ static void expect_tensors(const char *path, uint32_t count, const char *name, c
 Test(folder, reads_one_file_with_data_at_odd_offsets) {
     write_sample("model.safetensors");
     struct checkpoint *checkpoint = opened(test.folder);
-    const struct checkpoint_tensor *matrix = tensor_with(checkpoint, "matrix", "the matrix");
-    const struct checkpoint_tensor *scalar = tensor_with(checkpoint, "scalar", "last");
+    const tare_tensor_info *matrix = tensor_with(checkpoint, "matrix", "the matrix");
+    const tare_tensor_info *scalar = tensor_with(checkpoint, "scalar", "last");
     cr_assert(matrix->type == TARE_TYPE_BF16 && matrix->shape[0] == 2 && matrix->shape[1] == 3);
     cr_assert(matrix->offset % 2 == 1 && matrix->bytes == 12);
     cr_assert(scalar->rank == 0 && scalar->value_count == 1);

@@ -61,7 +61,7 @@ Test(gguf, finds_tensors_at_any_alignment_in_both_versions) {
         struct checkpoint *checkpoint = opened(saved());
         cr_assert_eq(checkpoint_format(checkpoint), CHECKPOINT_GGUF);
         cr_assert_eq(tensor_with(checkpoint, "floats", "first")->type, TARE_TYPE_F32);
-        const struct checkpoint_tensor *blocks = tensor_with(checkpoint, "blocks", "second");
+        const tare_tensor_info *blocks = tensor_with(checkpoint, "blocks", "second");
         cr_assert(blocks->type == TARE_TYPE_Q8_0 && blocks->bytes == 204);
         cr_assert(blocks->rank == 2 && blocks->shape[0] == 3 && blocks->shape[1] == 64);
         cr_assert(checkpoint_tensor_at(checkpoint, 1) == blocks);
@@ -98,7 +98,7 @@ Test(gguf, refuses_a_type_only_when_it_is_used) {
     put_matrix("future", 1, 256, 999, 96);
     put_data("", 128, 32);
     struct checkpoint *checkpoint = opened(saved());
-    const struct checkpoint_tensor *tensor;
+    const tare_tensor_info *tensor;
     FAILS(checkpoint_use_tensor(checkpoint, "known", &tensor, &test.error), TARE_ERROR_UNSUPPORTED,
           "model.gguf: tensor 'known' has the type Q2_K");
     FAILS(checkpoint_use_tensor(checkpoint, "future", &tensor, &test.error), TARE_ERROR_UNSUPPORTED,

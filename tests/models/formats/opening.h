@@ -20,9 +20,9 @@ static inline tare_status try_open(const char *path) {
 }
 
 /* The tensor, whose data must begin with `start`. */
-static inline const struct checkpoint_tensor *tensor_with(const struct checkpoint *checkpoint,
-                                                          const char *name, const char *start) {
-    const struct checkpoint_tensor *tensor;
+static inline const tare_tensor_info *tensor_with(const struct checkpoint *checkpoint,
+                                                  const char *name, const char *start) {
+    const tare_tensor_info *tensor;
     char data[16] = {0};
     SUCCEEDS(checkpoint_use_tensor(checkpoint, name, &tensor, &test.error));
     SUCCEEDS(tare_source_read(tensor->source, tensor->offset, data, strlen(start), &test.error));

@@ -28,10 +28,9 @@ static size_t install(const char *path, const char *text, const char *replacemen
     return bytes;
 }
 
-static const struct checkpoint_tensor *expect_values(const struct checkpoint *checkpoint,
-                                                     const char *name, tare_type type,
-                                                     const void *values, size_t bytes) {
-    const struct checkpoint_tensor *tensor;
+static const tare_tensor_info *expect_values(const struct checkpoint *checkpoint, const char *name,
+                                             tare_type type, const void *values, size_t bytes) {
+    const tare_tensor_info *tensor;
     char data[32];
     SUCCEEDS(checkpoint_use_tensor(checkpoint, name, &tensor, &test.error));
     CHECK(tensor->type == type && tensor->bytes == bytes, "%s", name);
@@ -48,7 +47,7 @@ Test(pytorch, finds_tensors_in_place) {
         install(paths[i], NULL, NULL);
         struct checkpoint *checkpoint = opened(i ? "." : WEIGHTS);
         cr_assert_eq(checkpoint_tensor_count(checkpoint), 6);
-        const struct checkpoint_tensor *matrix =
+        const tare_tensor_info *matrix =
             expect_values(checkpoint, "matrix", TARE_TYPE_F32, six, 24);
         cr_assert(matrix->rank == 2 && matrix->shape[0] == 2 && matrix->shape[1] == 3);
         cr_assert_eq(expect_values(checkpoint, "row", TARE_TYPE_F32, six + 3, 12)->offset,

@@ -1,0 +1,138 @@
+/* Checkpoints and their values as models.h offers them. */
+#include "models/formats/checkpoint.h"
+#include "support/error.h"
+#include "support/handle.h"
+#include "support/memory.h"
+
+struct tare_checkpoint {
+    struct references references;
+    struct checkpoint *inner;
+};
+
+static tare_status open_any(tare_runtime *runtime, const char *path, const tare_memory_file *files,
+                            tare_checkpoint **checkpoint, tare_error *error) {
+    if (checkpoint)
+        *checkpoint = NULL;
+    if ((!path && !files) || !checkpoint)
+        return fail(error, TARE_ERROR_ARGUMENT, "opening a checkpoint: an argument is null");
+    tare_runtime_retain(runtime);
+    tare_status status = runtime ? TARE_OK : tare_runtime_create(NULL, &runtime, error);
+    if (status)
+        return status;
+    tare_checkpoint *made = memory_allocate(tare_runtime_allocator(runtime), 1, sizeof *made);
+    if (!made)
+        status = fail_memory(error, "opening a checkpoint");
+    else if (files)
+        status =
+            checkpoint_open_memory(runtime, files, CHECKPOINT_FOR_TENSORS, &made->inner, error);
+    else
+        status = checkpoint_open(runtime, path, CHECKPOINT_FOR_TENSORS, &made->inner, error);
+    if (status)
+        memory_free(made);
+    else
+        *checkpoint = made;
+    tare_runtime_release(runtime);
+    return status;
+}
+
+tare_status tare_checkpoint_open(tare_runtime *runtime, const char *path,
+                                 tare_checkpoint **checkpoint, tare_error *error) {
+    return open_any(runtime, path, NULL, checkpoint, error);
+}
+
+tare_status tare_checkpoint_open_memory(tare_runtime *runtime, const tare_memory_file *files,
+                                        tare_checkpoint **checkpoint, tare_error *error) {
+    return open_any(runtime, NULL, files, checkpoint, error);
+}
+
+void tare_checkpoint_retain(tare_checkpoint *checkpoint) {
+    if (checkpoint)
+        references_add(&checkpoint->references);
+}
+
+void tare_checkpoint_release(tare_checkpoint *checkpoint) {
+    if (!checkpoint || !references_drop(&checkpoint->references))
+        return;
+    struct checkpoint *inner = checkpoint->inner; /* which keeps the allocator alive */
+    memory_free(checkpoint);
+    checkpoint_close(inner);
+}
+
+tare_runtime *tare_checkpoint_runtime(const tare_checkpoint *checkpoint) {
+    return checkpoint ? checkpoint_runtime(checkpoint->inner) : NULL;
+}
+
+const tare_tensor_info *tare_checkpoint_tensor(const tare_checkpoint *checkpoint, uint32_t index) {
+    return checkpoint ? checkpoint_tensor_at(checkpoint->inner, index) : NULL;
+}
+
+const tare_tensor_info *tare_checkpoint_find_tensor(const tare_checkpoint *checkpoint,
+                                                    const char *name) {
+    return checkpoint && name ? checkpoint_find_tensor(checkpoint->inner, name) : NULL;
+}
+
+tare_status tare_checkpoint_weight(const tare_checkpoint *checkpoint, const char *name,
+                                   tare_graph *graph, tare_tensor *weight, tare_error *error) {
+    if (weight)
+        *weight = 0;
+    if (!checkpoint || !name || !graph || !weight)
+        return fail(error, TARE_ERROR_ARGUMENT, "tare_checkpoint_weight: an argument is null");
+    const tare_tensor_info *tensor;
+    tare_status status = checkpoint_use_tensor(checkpoint->inner, name, &tensor, error);
+    if (status)
+        return status;
+    *weight = tare_graph_weight(graph, name, tensor->type, tensor->rank, tensor->shape,
+                                tensor->source, tensor->offset);
+    return tare_graph_status(graph, error);
+}
+
+const tare_value *tare_checkpoint_metadata(const tare_checkpoint *checkpoint, const char *key) {
+    if (!checkpoint)
+        return NULL;
+    if (!key)
+        return (const tare_value *)checkpoint_settings(checkpoint->inner);
+    const struct value *found = checkpoint_setting(checkpoint->inner, key);
+    return (const tare_value *)(found ? found : checkpoint_header_setting(checkpoint->inner, key));
+}
+
+static const struct value *inside(const tare_value *value) {
+    static const struct value none = {.kind = VALUE_NULL};
+    return value ? (const struct value *)value : &none;
+}
+
+tare_value_kind tare_value_kind_of(const tare_value *value) {
+    return (tare_value_kind)inside(value)->kind;
+}
+
+const char *tare_value_name(const tare_value *value) {
+    return inside(value)->name;
+}
+
+uint32_t tare_value_count(const tare_value *value) {
+    return inside(value)->count;
+}
+
+const tare_value *tare_value_item(const tare_value *value, uint32_t index) {
+    const struct value *list = inside(value);
+    bool has_items = list->kind == VALUE_ARRAY || list->kind == VALUE_OBJECT;
+    return has_items && index < list->count ? (const tare_value *)&list->items[index] : NULL;
+}
+
+int64_t tare_value_integer(const tare_value *value, int64_t otherwise) {
+    const struct value *number = inside(value);
+    if (number->kind == VALUE_BOOLEAN)
+        return number->boolean;
+    return number->kind == VALUE_INTEGER ? number->integer : otherwise;
+}
+
+double tare_value_real(const tare_value *value, double otherwise) {
+    const struct value *number = inside(value);
+    if (number->kind == VALUE_INTEGER)
+        return (double)number->integer;
+    return number->kind == VALUE_REAL ? number->real : otherwise;
+}
+
+const char *tare_value_string(const tare_value *value, const char *otherwise) {
+    const char *text = value_string(inside(value));
+    return text ? text : otherwise;
+}
