@@ -95,7 +95,7 @@ static void push(struct machine *m, struct pickle_object value) {
 
 /* 0 is the top. */
 static struct pickle_object *peek(struct machine *m, uint32_t depth) {
-    if (depth < m->stack.count)
+    if (m->stack.items && depth < m->stack.count)
         return m->stack.items[m->stack.count - 1 - depth];
     fail_damaged(m);
     return m->mark;
@@ -214,7 +214,7 @@ static void remember(struct machine *m, uint64_t index) {
 }
 
 static void recall(struct machine *m, uint64_t index) {
-    if (index < m->memo.count)
+    if (m->memo.items && index < m->memo.count)
         append(m, &m->stack, m->memo.items[index]);
     else
         fail_damaged(m);
