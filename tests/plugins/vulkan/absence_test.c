@@ -44,7 +44,11 @@ Test(absence, no_loader) {
     check_naming_it_fails("libvulkan.so.1");
 }
 
+/* Lavapipe leaks when it is unloaded, so it is preloaded, which AddressSanitizer must be told. */
 Test(absence, only_a_software_device) {
-    use_drivers(lavapipe_manifest());
-    check_the_cpu_runs_and_devices_says("software");
+    struct manifest lavapipe = lavapipe_manifest();
+    use_drivers(lavapipe.path);
+    setenv("LD_PRELOAD", lavapipe.library, 1);
+    setenv("ASAN_OPTIONS", "abort_on_error=1:verify_asan_link_order=0", 1);
+    check_the_cpu_runs_and_devices_says("named");
 }

@@ -15,6 +15,17 @@ enum { MAX_MESSAGE_BYTES = 4096 };
 
 static int messages = -1; /* reads the file that standard output has become */
 
+/* For LeakSanitizer. The validation layer never frees what it records of submits. */
+LAYER_API const char *leak_suppressions(void) __asm__("__lsan_default_suppressions");
+const char *leak_suppressions(void) {
+    return "leak:libVkLayer_khronos_validation.so";
+}
+
+LAYER_API const char *leak_options(void) __asm__("__lsan_default_options");
+const char *leak_options(void) {
+    return "print_suppressions=0";
+}
+
 static void lack(const char *what) {
     if (getenv("TARE_REQUIRE_VULKAN"))
         cr_assert_fail("%s is missing", what);
@@ -23,16 +34,16 @@ static void lack(const char *what) {
 
 /* The first manifest whose library can be loaded. The library then stays loaded, which saves each
  * new instance the time, and keeps what it allocates once from looking like a leak. */
-static const char *find_manifest(const char *pattern, const char *section) {
-    const char *found = NULL;
+static struct manifest find_manifest(const char *pattern, const char *section) {
+    struct manifest found = {0};
     glob_t paths = {0};
     glob(pattern, GLOB_BRACE, NULL, &paths);
-    for (size_t i = 0; !found && i < paths.gl_pathc; i++) {
+    for (size_t i = 0; !found.path && i < paths.gl_pathc; i++) {
         json_t *manifest = json_load_file(paths.gl_pathv[i], 0, NULL);
         const char *library;
         if (json_unpack(manifest, "{s{ss}}", section, "library_path", &library) == 0 &&
             dlopen(library, RTLD_LAZY | RTLD_NODELETE))
-            found = test_text("%s", paths.gl_pathv[i]);
+            found = (struct manifest){test_text("%s", paths.gl_pathv[i]), test_text("%s", library)};
         json_decref(manifest);
     }
     globfree(&paths);
@@ -41,18 +52,18 @@ static const char *find_manifest(const char *pattern, const char *section) {
 
 #define SYSTEM_MANIFESTS "{/usr/local/share,/usr/share,/etc}/vulkan/"
 
-const char *lavapipe_manifest(void) {
+struct manifest lavapipe_manifest(void) {
     const char *chosen = getenv("TARE_TEST_VULKAN_DRIVER");
-    const char *path =
+    struct manifest found =
         find_manifest(chosen ? chosen : SYSTEM_MANIFESTS "icd.d/lvp_icd*.json", "ICD");
-    if (!path)
+    if (!found.path)
         lack(chosen ? chosen : "lavapipe (mesa-vulkan-drivers)");
-    return path;
+    return found;
 }
 
 /* The loader gives a device for each manifest, even if they name one library. */
 static const char *list_drivers(uint32_t count) {
-    const char *manifest = lavapipe_manifest(), *list = manifest;
+    const char *manifest = lavapipe_manifest().path, *list = manifest;
     for (uint32_t i = 1; i < count; i++) {
         const char *copy = test_text("%s/driver%u.json", test_folder(), i);
         json_t *contents = json_load_file(manifest, 0, NULL);
@@ -64,8 +75,8 @@ static const char *list_drivers(uint32_t count) {
 }
 
 static void choose_layers(void) {
-    const char *validation =
-        find_manifest(SYSTEM_MANIFESTS "explicit_layer.d/VkLayer_khronos_validation.json", "layer");
+    const char *pattern = SYSTEM_MANIFESTS "explicit_layer.d/VkLayer_khronos_validation.json";
+    const char *validation = find_manifest(pattern, "layer").path;
     if (!validation)
         lack("the validation layer (vulkan-validationlayers)");
     /* Some loaders take the order from the first variable, and some from the second. */

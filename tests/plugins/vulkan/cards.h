@@ -10,8 +10,11 @@
 #include "tests/common.h"
 #include "tests/plugins/vulkan/layer/layer.h"
 
-/* The path of lavapipe's manifest. */
-const char *lavapipe_manifest(void);
+struct manifest {
+    const char *path;
+    const char *library;
+};
+struct manifest lavapipe_manifest(void);
 
 /* Makes these the only Vulkan devices of the process. A later call checks the earlier cards first.
  */
