@@ -152,23 +152,20 @@ static void visit_operands(struct scene *scene,
 typedef void (*span_function)(struct shadow *shadow, uint64_t offset, uint64_t bytes,
                               bool is_fresh);
 
-static void visit_rows(struct scene *scene, const tare_operand *operand, bool is_fresh,
-                       span_function visit) {
+/* Visits the rows from `offset` on, along `axis` and those after it. */
+static void visit_rows(struct scene *scene, const tare_operand *operand, uint32_t axis,
+                       uint64_t offset, bool is_fresh, span_function visit) {
+    int32_t symbol = operand->symbols[axis];
+    int64_t size = symbol == TARE_FIXED ? operand->shape[axis] : scene->sizes[symbol];
+    if (axis + 1 < min_u64(operand->rank, TARE_MAX_RANK)) {
+        for (int64_t i = 0; i < size; i++)
+            visit_rows(scene, operand, axis + 1, offset + i * operand->strides[axis], is_fresh,
+                       visit);
+        return;
+    }
     const tare_type_info *type = tare_type_describe(operand->type);
-    int64_t shape[TARE_MAX_RANK] = {0}, row_count = 1, row_bytes = 0;
-    int last = (int)operand->rank - 1;
-    for (int axis = 0; axis <= last; axis++) {
-        int32_t symbol = operand->symbols[axis];
-        shape[axis] = symbol == TARE_FIXED ? operand->shape[axis] : scene->sizes[symbol];
-        row_count *= axis < last ? shape[axis] : 1;
-        row_bytes = shape[axis] / type->block_values * type->block_bytes;
-    }
-    for (int64_t row = 0; row < row_count; row++) {
-        int64_t offset = 0, rest = row;
-        for (int axis = last - 1; axis >= 0; rest /= shape[axis--])
-            offset += rest % shape[axis] * operand->strides[axis];
-        visit(&scene->shadows[operand->buffer], operand->offset + offset, row_bytes, is_fresh);
-    }
+    visit(&scene->shadows[operand->buffer], offset, size / type->block_values * type->block_bytes,
+          is_fresh);
 }
 
 /* Which rows of state were written is for the cases to check, by reading them back. */
@@ -183,7 +180,7 @@ static void visit_writable(struct scene *scene, span_function visit) {
             visit(&scene->shadows[result->buffer], 0, scene->work->buffers[result->buffer].bytes,
                   false);
         else if (has_storage(scene, result))
-            visit_rows(scene, result, !is_in_place, visit);
+            visit_rows(scene, result, 0, result->offset, !is_in_place, visit);
     }
 }
 
