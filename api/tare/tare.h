@@ -117,6 +117,7 @@ typedef struct tare_device_info {
     const char *pool;
     const tare_costs *costs;  /* with every rate filled in */
     const char *costs_source; /* "given", "measured" or "default" */
+    const char *exclusion;    /* why plans do not use it; null if they may */
 } tare_device_info;
 
 typedef struct tare_pool_info {

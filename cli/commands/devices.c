@@ -14,11 +14,12 @@ static json_t *describe(const tare_runtime *runtime) {
     const tare_device_info *device;
     for (uint32_t i = 0; (device = tare_runtime_device(runtime, i)); i++)
         json_array_append_new(devices,
-                              json_pack("{so ss so so so ss}", "name", report_name(device->name),
+                              json_pack("{so ss so so so ss ss}", "name", report_name(device->name),
                                         "kind", kind_name(device->kind), "description",
                                         report_name(device->description), "plugin",
                                         report_name(device->plugin), "pool",
-                                        report_name(device->pool), "costs", device->costs_source));
+                                        report_name(device->pool), "costs", device->costs_source,
+                                        "reason", device->exclusion ? device->exclusion : ""));
     const tare_pool_info *pool;
     for (uint32_t i = 0; (pool = tare_runtime_pool(runtime, i)); i++)
         json_array_append_new(pools, json_pack("{so sI so}", "name", report_name(pool->name),
@@ -37,9 +38,12 @@ static json_t *describe(const tare_runtime *runtime) {
 static void print_lists(const tare_runtime *runtime) {
     puts("Devices");
     const tare_device_info *device;
-    for (uint32_t i = 0; (device = tare_runtime_device(runtime, i)); i++)
+    for (uint32_t i = 0; (device = tare_runtime_device(runtime, i)); i++) {
         escape_line(stdout, "  %-10s %s (pool %s, %s costs)", device->name, device->description,
                     device->pool, device->costs_source);
+        if (device->exclusion)
+            escape_line(stdout, "  %-10s passed over: %s", "", device->exclusion);
+    }
     puts("Pools");
     const tare_pool_info *pool;
     for (uint32_t i = 0; (pool = tare_runtime_pool(runtime, i)); i++)

@@ -58,10 +58,10 @@ static bool is_usable(const struct devices *devices, const struct device *device
 }
 
 static void use(struct devices *devices, struct device *device) {
-    if (device->exclusion || is_usable(devices, device))
+    if (device->info.exclusion || is_usable(devices, device))
         return;
     if (devices->usable_count + (device->info.kind != TARE_DEVICE_CPU) >= MAX_USABLE_DEVICES) {
-        device->exclusion = "there are more devices than a plan can use";
+        device->info.exclusion = "there are more devices than a plan can use";
         return;
     }
     devices->usable[devices->usable_count++] = device;
@@ -90,22 +90,22 @@ tare_status devices_choose(struct devices *devices, const struct plugins *plugin
             if (!is_exclusion)
                 use(devices, device);
             else if (device)
-                device->exclusion = "it was excluded";
+                device->info.exclusion = "it was excluded";
             devices->is_named |= !is_exclusion;
         }
     }
     struct device *cpu = NULL;
     for (struct device *device = devices->items; device < devices->items + devices->count;
          device++) {
-        if (device->exclusion)
+        if (device->info.exclusion)
             continue;
         if (!cpu && device->info.kind == TARE_DEVICE_CPU)
             cpu = device;
         else if (devices->is_named && !is_usable(devices, device))
-            device->exclusion = "other devices were named";
+            device->info.exclusion = "other devices were named";
         else if (!devices->is_named && device->own->is_software &&
                  device->costs_source != COSTS_GIVEN)
-            device->exclusion = "it is emulated in software, and was not named";
+            device->info.exclusion = "it is emulated in software, and was not named";
         else
             use(devices, device);
     }

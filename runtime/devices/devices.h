@@ -16,7 +16,6 @@ struct device {
     uint64_t build;         /* of its plugin */
     uint32_t pool;
     uint32_t space;
-    const char *exclusion; /* why plans may not use it, or null */
     tare_costs costs;
     enum costs_source costs_source;
 };

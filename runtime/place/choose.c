@@ -36,7 +36,8 @@ static const char *idle_reason(const struct survey *survey, uint32_t index, uint
 static void note_idle_devices(const struct survey *survey, tare_plan *plan, uint32_t wanted) {
     const struct devices *devices = survey->study->devices;
     for (uint32_t d = 0; d < devices->count; d++)
-        plan->idle_reasons[d] = devices->items[d].exclusion ? devices->items[d].exclusion : "";
+        plan->idle_reasons[d] =
+            devices->items[d].info.exclusion ? devices->items[d].info.exclusion : "";
     for (uint32_t index = 0; index < devices->usable_count; index++) {
         size_t d = devices->usable[index] - devices->items;
         if (!plan->node_counts[d])
