@@ -4,6 +4,7 @@
 #include "plugins/vulkan/pipelines.h"
 #include "tests/plugins/cpu/harness/watch.h"
 
+#include <dlfcn.h>
 #include <stdlib.h>
 #include <string.h>
 #include <tare/tare.h>
@@ -33,6 +34,12 @@ static tare_runtime *runtime;
 static const tare_device *compiler;
 static uint64_t keys[MAX_PIPELINES];
 static void *sets[MAX_PIPELINES]; /* of one pipeline each */
+
+/* Drivers stay loaded, so that what they allocate once does not look like a leak. */
+__attribute__((visibility("default"))) int dlclose(void *library) {
+    (void)library;
+    return 0;
+}
 
 tare_status rig_open(tare_error *error) {
     const char *driver = getenv("TARE_TEST_VULKAN_DRIVER");
