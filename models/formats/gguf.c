@@ -251,6 +251,7 @@ static void read_tensors(struct reader *reader, struct checkpoint *checkpoint,
 tare_status gguf_read(struct checkpoint *checkpoint, const struct file *file,
                       enum checkpoint_purpose purpose, struct region *region,
                       struct value *settings, tare_error *error) {
+    *settings = (struct value){.kind = VALUE_OBJECT};
     struct reader reader = reader_start(file, 0, &checkpoint->meter.allocator, error);
     reader_skip(&reader, 4);
     uint32_t version = (uint32_t)reader_unsigned(&reader, 4);
