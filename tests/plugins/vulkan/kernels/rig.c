@@ -36,8 +36,8 @@ static uint64_t keys[MAX_PIPELINES];
 static void *sets[MAX_PIPELINES]; /* of one pipeline each */
 
 /* Drivers stay loaded, so that what they allocate once does not look like a leak. */
-__attribute__((visibility("default"))) int dlclose(void *library) {
-    (void)library;
+__attribute__((visibility("default"))) int dlclose(void *handle) {
+    (void)handle;
     return 0;
 }
 
