@@ -243,7 +243,8 @@ TARE_API tare_tensor tare_graph_write(tare_graph *graph, tare_tensor state, tare
 
 /* x [..., m, k] times the transpose of weight [n, k] -> [..., m, n]. The weight has any weight
  * type, and may have the same leading axes as x, for a batch of products. Against quantised
- * weights a device may round x to 8 bits in blocks. */
+ * weights a device may round x to 8 bits in blocks; against those or F16 ones, it may instead round
+ * both to the precision of F16. Sums are F32. */
 TARE_API tare_tensor tare_graph_matmul(tare_graph *graph, tare_tensor x, tare_tensor weight);
 
 typedef struct tare_attention_options {
