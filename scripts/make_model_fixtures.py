@@ -353,7 +353,8 @@ def write_gguf(
     part_tensors: int = 0,
 ) -> None:
     """Matrices are F16, apart from those given as quantised `blocks`."""
-    family = GGUF_FAMILIES.get(config["model_type"], config["model_type"])
+    model_type: str = config["model_type"]
+    family = GGUF_FAMILIES.get(model_type, model_type)
     writer = gguf.GGUFWriter(path, family, split_max_tensors=part_tensors)
     if alignment:
         writer.add_custom_alignment(alignment)
