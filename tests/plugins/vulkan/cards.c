@@ -29,7 +29,10 @@ const char *leak_options(void) {
 static void lack(const char *what) {
     if (getenv("TARE_REQUIRE_VULKAN"))
         cr_assert_fail("%s is missing", what);
-    cr_skip_test("%s is missing", what);
+    /* Criterion shows its own notice only with --verbose. */
+    fprintf(stderr, "[SKIP] %s::%s: %s is missing\n", criterion_current_suite->name,
+            criterion_current_test->name, what);
+    cr_skip_test();
 }
 
 /* The first manifest whose library can be loaded. The library then stays loaded, which saves each

@@ -7,8 +7,8 @@
 
 /* Points `name` at a structure in a chain, and runs the next statement if there is one. */
 #define WITH(type, name, chain, tag)                                                               \
-    for (type *name = find_in_chain(chain, VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_##tag); name;         \
-         (name) = NULL)
+    for (__typeof__(type) *(name) = find_in_chain(chain, VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_##tag); \
+         name; (name) = NULL)
 
 static void disguise(const struct card *card, VkPhysicalDeviceProperties *properties) {
     static const VkPhysicalDeviceType types[] = {

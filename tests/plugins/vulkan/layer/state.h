@@ -149,7 +149,7 @@ struct work {
     uint64_t dispatches, workgroups, copied_bytes;
 };
 /* Adds what a command buffer would do, with indirect counts as they are now. */
-void commands_add_work(VkCommandBuffer commands, struct work *work);
-void commands_add_pending(VkCommandBuffer commands, int change);
+void commands_add_work(VkCommandBuffer handle, struct work *work);
+void commands_add_pending(VkCommandBuffer handle, int change);
 
 #endif
