@@ -14,7 +14,9 @@ function(tare_add_test name)
     target_compile_definitions(test-${name} PRIVATE
         TARE_SOURCE_DIR="${PROJECT_SOURCE_DIR}" TARE_BUILD_DIR="${PROJECT_BINARY_DIR}")
     add_test(NAME ${name} COMMAND test-${name})
-    set_tests_properties(${name} PROPERTIES ENVIRONMENT "${TARE_TEST_ENVIRONMENT}" TIMEOUT 600)
+    # Criterion exits with 0 when a test fails only in its `fini`, where leaks are checked.
+    set_tests_properties(${name} PROPERTIES ENVIRONMENT "${TARE_TEST_ENVIRONMENT}" TIMEOUT 600
+        FAIL_REGULAR_EXPRESSION "Assertion Failed;crashed during its setup or teardown")
 endfunction()
 
 add_subdirectory(support)

@@ -103,7 +103,6 @@ void end_test(void) {
         kept = block->next;
         free(block);
     }
-    /* Criterion passes a test whose `fini` fails an assertion or crashes, but counts an error. */
     cr_assert_eq(watched.live_bytes, 0, "%" PRIu64 " bytes were not released",
                  (uint64_t)watched.live_bytes);
 }

@@ -329,8 +329,8 @@ typedef struct tare_plan_info {
     uint32_t step_count; /* of the schedule that needs the largest arena */
     uint64_t arena_bytes;
     uint64_t arena_lower_bound_bytes; /* the most that is live at once */
-    /* Predicted for the first stage with its first symbol at its least, and at its most. Attention
-     * is taken to see half of its slots. */
+    /* Predicted for the first stage in its smallest schedule, normally for one row, and in its
+     * largest. Attention is taken to see half of its slots. */
     double small_run_seconds;
     double large_run_seconds;
     uint64_t small_run_copied_bytes; /* between devices */

@@ -205,7 +205,7 @@ static bool needs_timing(const struct device *device, uint32_t flags) {
 /* A third of each pool's room, which leaves the rest for the probes' sessions. */
 static uint64_t weight_room(const tare_runtime *runtime, uint32_t pool) {
     const struct pool *account = &runtime->pools.items[pool];
-    uint64_t room = pool_room(account);
+    uint64_t room = pools_room(&runtime->pools, pool, NULL);
     return min_u64((room - min_u64(room, account->common_bytes)) / 3, MOST_WEIGHT_BYTES);
 }
 

@@ -61,13 +61,18 @@ tare_status pools_create(struct pools *pools, struct devices *devices,
     return status;
 }
 
-uint64_t pool_room(const struct pool *pool) {
-    return pool->info.budget_bytes - pool->held_bytes;
+static uint64_t share_of(const struct pools *pools, uint32_t pool, const tare_ledger *ledgers) {
+    return ledgers ? ledgers[pool].total - pools->items[pool].common_bytes : 0;
 }
 
-static tare_status check_room(const struct pool *pool, const tare_ledger *ledger,
+uint64_t pools_room(const struct pools *pools, uint32_t pool, const tare_ledger *held) {
+    const struct pool *account = &pools->items[pool];
+    return account->info.budget_bytes - (account->held_bytes - share_of(pools, pool, held));
+}
+
+static tare_status check_room(const struct pool *pool, uint64_t room, const tare_ledger *ledger,
                               tare_error *error) {
-    uint64_t room = pool_room(pool);
+    uint64_t others_bytes = pool->info.budget_bytes - room;
     if (ledger->total <= room)
         return TARE_OK;
     return fail(error, TARE_ERROR_BUDGET,
@@ -75,23 +80,24 @@ static tare_status check_room(const struct pool *pool, const tare_ledger *ledger
                 "budget that would do is %" PRIu64 " bytes",
                 size_text(ledger->total).text, pool->info.name,
                 size_text(ledger->total - room).text,
-                pool->held_bytes ? "other programs leave of its" : "its",
+                others_bytes ? "other programs leave of its" : "its",
                 size_text(pool->info.budget_bytes).text, pool->info.budget_source,
-                saturating_add(ledger->min_budget, pool->held_bytes));
+                saturating_add(ledger->min_budget, others_bytes));
 }
 
-tare_status pools_reserve(struct pools *pools, const tare_ledger *ledgers, tare_error *error) {
+tare_status pools_reserve(struct pools *pools, const tare_ledger *ledgers, const tare_ledger *held,
+                          tare_error *error) {
     tare_status status = TARE_OK;
     pthread_mutex_lock(&pools->lock);
     for (uint32_t i = 0; !status && i < pools->count; i++)
-        status = check_room(&pools->items[i], &ledgers[i], error);
+        status = check_room(&pools->items[i], pools_room(pools, i, held), &ledgers[i], error);
     for (uint32_t i = 0; !status && i < pools->count; i++)
-        pools->items[i].held_bytes += ledgers[i].total - pools->items[i].common_bytes;
+        pools->items[i].held_bytes += share_of(pools, i, ledgers) - share_of(pools, i, held);
     pthread_mutex_unlock(&pools->lock);
     return status;
 }
 
 void pools_return(struct pools *pools, const tare_ledger *ledgers) {
     for (uint32_t i = 0; i < pools->count; i++)
-        pools->items[i].held_bytes -= ledgers[i].total - pools->items[i].common_bytes;
+        pools->items[i].held_bytes -= share_of(pools, i, ledgers);
 }

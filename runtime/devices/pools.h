@@ -27,11 +27,15 @@ tare_status pools_create(struct pools *pools, struct devices *devices,
                          const struct plugins *plugins, const tare_runtime_options *options,
                          uint32_t worker_count, struct region *region, tare_error *error);
 
-/* The largest total that a plan may have now. */
-uint64_t pool_room(const struct pool *pool);
+/* These take a ledger for each pool. `held` is null, or a reservation that the caller would give
+ * up.
+ */
 
-/* Takes a plan's totals from all pools or from none. There is one ledger for each pool. */
-tare_status pools_reserve(struct pools *pools, const tare_ledger *ledgers, tare_error *error);
+/* The largest total that a plan may have now. */
+uint64_t pools_room(const struct pools *pools, uint32_t pool, const tare_ledger *held);
+/* Exchanges `held` for a plan's totals, in all pools or in none. */
+tare_status pools_reserve(struct pools *pools, const tare_ledger *ledgers, const tare_ledger *held,
+                          tare_error *error);
 void pools_return(struct pools *pools, const tare_ledger *ledgers);
 
 #endif

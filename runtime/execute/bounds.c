@@ -30,31 +30,40 @@ tare_status check_sizes(const tare_plan *plan, uint32_t stage, const int64_t *si
                 stage, graph->stage);
 }
 
+/* The input, or view of one, whose values an index will hold; 0 if they are computed. */
+static tare_tensor index_origin(const tare_graph *graph, tare_tensor x) {
+    while (graph->tensors[x].root == x && graph->tensors[x].copy_of)
+        x = graph->tensors[x].copy_of;
+    return graph_root(graph, x)->role == ROLE_INPUT ? x : 0;
+}
+
 static tare_status check_node(const tare_plan *plan, const tare_node *node,
                               const tare_buffer *buffers, const int64_t *sizes, tare_error *error) {
+    const tare_graph *graph = plan->graph;
     const struct operation *operation = operation_describe(node->op);
     const tare_operand *index =
         operation && operation->index ? node->inputs[operation->index] : NULL;
-    if (!index || storage_root(plan, index->storage)->role != ROLE_INPUT)
+    tare_tensor x = index ? index_origin(graph, operand_tensor(index)) : 0;
+    if (!x)
         return TARE_OK;
-    /* The node may read a copy, which has not been made yet. */
-    const tare_graph *graph = plan->graph;
-    const struct tensor *tensor = &graph->tensors[operand_tensor(index)];
+    const struct tensor *tensor = &graph->tensors[x];
     const struct place *port = &plan->places[plan_storage(plan, plan->port_space, tensor->root)];
     const char *data = (const char *)buffers[port->buffer].data + port->offset + tensor->offset;
     tare_tensor table = operand_tensor(node->inputs[operation->indexed]);
-    int64_t most = dim_value(sizes, graph->tensors[table].shape.dims[0]);
-    most -= !operation->index_may_be_end;
+    int64_t most =
+        dim_value(sizes, graph->tensors[table].shape.dims[0]) - !operation->index_may_be_end;
     int64_t count = dim_value(sizes, tensor->shape.dims[0]);
     int64_t width = index->rank == 2 ? index->shape[1] : 1;
     for (int64_t row = 0; row < count; row++) {
-        const int32_t *values = (const int32_t *)(data + row * index->strides[0]);
-        for (int64_t i = 0; i < width; i++)
-            if (values[i] < 0 || values[i] > most)
+        for (int64_t i = 0; i < width; i++) {
+            int32_t value =
+                *(const int32_t *)(data + row * tensor->strides[0] + i * tensor->strides[1]);
+            if (value < 0 || value > most)
                 return fail(error, TARE_ERROR_BOUNDS,
                             "%s: row %" PRId64 " of %s holds %d, but %s allows 0 to %" PRId64,
-                            operation->name, row, tensor_text(graph, operand_tensor(index)).text,
-                            values[i], tensor_text(graph, table).text, most);
+                            operation->name, row, tensor_text(graph, x).text, value,
+                            tensor_text(graph, table).text, most);
+        }
     }
     return TARE_OK;
 }

@@ -170,17 +170,23 @@ tare_status tare_session_trace(tare_session *session, tare_trace_function functi
     return TARE_OK;
 }
 
+static tare_status check_cancel(const tare_session *session, tare_error *error) {
+    if (__atomic_load_n(&session->cancelled, __ATOMIC_RELAXED))
+        return fail(error, TARE_ERROR_CANCELLED, "the run was cancelled");
+    return TARE_OK;
+}
+
 static tare_status run_schedule(tare_session *session, const struct schedule *schedule,
                                 tare_launch launch, tare_error *error) {
     const tare_plan *plan = session->plan;
     const struct commands *end = session->commands + session->command_count;
-    tare_status status = TARE_OK;
+    tare_status status = check_cancel(session, error);
     for (const struct commands *commands = session->commands; !status && commands < end;
          commands++) {
         if (commands->schedule != schedule)
             continue;
-        if (__atomic_load_n(&session->cancelled, __ATOMIC_RELAXED))
-            return fail(error, TARE_ERROR_CANCELLED, "the run was cancelled");
+        if ((status = check_cancel(session, error)))
+            break;
         if (session->trace) {
             tare_step step;
             if (!(status = commands_time(commands, plan, launch, &step, error)))

@@ -14,16 +14,17 @@ static void unload(tare_program *program, uint32_t index) {
     program->pipelines[index] = NULL;
 }
 
-static void unreserve(tare_program *program) {
+void program_unsettle(tare_program *program) {
+    tare_runtime *runtime = program->plan->runtime;
+    for (uint32_t d = 0; d < runtime->devices.usable_count; d++)
+        unload(program, d);
     if (program->is_reserved)
-        pools_return(&program->plan->runtime->pools, program->plan->ledgers);
-    program->is_reserved = false;
+        pools_return(&runtime->pools, program->plan->ledgers);
 }
 
-void program_unsettle(tare_program *program) {
-    for (uint32_t d = 0; d < program->plan->runtime->devices.usable_count; d++)
-        unload(program, d);
-    unreserve(program);
+static tare_status reserve(const tare_plan *plan, const tare_ledger *held, tare_error *error) {
+    tare_status status = plan_check_buffers(plan, error);
+    return status ? status : pools_reserve(&plan->runtime->pools, plan->ledgers, held, error);
 }
 
 static tare_status compile(tare_program *program, uint32_t index, struct charge *charge,
@@ -53,11 +54,13 @@ static bool have_same_keys(const tare_pipeline_set *a, const tare_pipeline_set *
 
 static tare_status replace_plan(tare_program *program, const struct charge *charges,
                                 bool keeps_placement, tare_error *error) {
-    unreserve(program);
     tare_plan *plan = NULL;
     tare_status status = plan_again(program->plan, charges, keeps_placement, &plan, error);
-    if (status)
+    if (status || (status = reserve(plan, program->plan->ledgers, error))) {
+        error_prefix(error, "with its pipelines as measured");
+        tare_plan_release(plan);
         return status;
+    }
     for (uint32_t d = 0; d < plan->runtime->devices.usable_count; d++)
         if (!have_same_keys(&plan->pipelines[d], &program->plan->pipelines[d]))
             unload(program, d);
@@ -70,17 +73,13 @@ tare_status program_settle(tare_program *program, uint32_t flags, tare_error *er
     tare_runtime *runtime = program->plan->runtime;
     struct charge charges[MAX_USABLE_DEVICES] = {{0}};
     uint32_t new_placements = flags & TARE_LOAD_KEEP_PLAN ? 0 : MAX_NEW_PLACEMENTS;
+    tare_status status = reserve(program->plan, NULL, error);
+    program->is_reserved = !status;
+    if (status || (status = workers_start(runtime->workers, error)))
+        return status;
     /* With the placement kept, only other tiles can ask for other pipelines; one turn allows that.
      */
     for (uint32_t turn = 0; turn <= new_placements + 2; turn++) {
-        tare_status status = plan_check_buffers(program->plan, error);
-        if (status || (status = pools_reserve(&runtime->pools, program->plan->ledgers, error))) {
-            if (turn)
-                error_prefix(error, "with its pipelines as measured");
-            return status;
-        }
-        program->is_reserved = true;
-        status = workers_start(runtime->workers, error);
         bool is_settled = true;
         for (uint32_t d = 0; !status && d < runtime->devices.usable_count; d++)
             status = compile(program, d, &charges[d], &is_settled, error);

@@ -12,8 +12,11 @@ tare_status tare_graph_create(tare_runtime *runtime, tare_graph **graph, tare_er
     if (status)
         return status;
     tare_graph *created = memory_allocate(&runtime->allocator, 1, sizeof *created);
-    if (!created)
+    if (!created ||
+        !memory_reserve(&runtime->allocator, &created->tensors, 1, sizeof(struct tensor))) {
+        memory_free(created);
         return fail_memory(error, "creating a graph");
+    }
     tare_runtime_retain(runtime);
     created->runtime = runtime;
     created->region.allocator = &runtime->allocator;

@@ -36,6 +36,7 @@ struct tensor {
 
     /* Of roots only: */
     enum role role;
+    tare_tensor copy_of; /* for the result of a cast */
     uint32_t stage;
     uint32_t port;   /* its number among the inputs and outputs */
     uint32_t source; /* for a weight: index in the graph's sources */

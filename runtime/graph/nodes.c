@@ -76,6 +76,8 @@ static tare_tensor append(tare_graph *graph, struct node node) {
 
 static tare_tensor append_cast(tare_graph *graph, tare_tensor x, tare_type type, enum role role) {
     tare_tensor result = graph_add_root(graph, "cast", role, type, shape_of(graph, x));
+    if (result)
+        graph->tensors[result].copy_of = x;
     return append(graph, (struct node){.op = TARE_OP_CAST, .inputs = {x}, .result = result});
 }
 

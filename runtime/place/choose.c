@@ -55,7 +55,9 @@ static bool could_suit_cards(const tare_plan *plan) {
 /* Every candidate is drafted, even after one fits, since any of them may need the least. */
 static tare_status draft_candidates(const struct study *study, const struct candidates *candidates,
                                     tare_plan **chosen) {
-    uint64_t least_host_bytes = UINT64_MAX;
+    uint64_t *least_bytes = candidates->least_bytes;
+    uint32_t pool_count = study->graph->runtime->pools.count;
+    memset(least_bytes, 0xFF, pool_count * sizeof *least_bytes);
     for (int i = 0; i < CANDIDATE_COUNT; i++) {
         bool is_repeat = false;
         for (int earlier = 0; earlier < i; earlier++)
@@ -69,19 +71,18 @@ static tare_status draft_candidates(const struct study *study, const struct cand
             return status;
         const tare_ledger *host = &plan->ledgers[HOST_POOL];
         if (could_suit_cards(plan))
-            least_host_bytes = min_u64(least_host_bytes, host->min_budget);
-        if (!*chosen || draft_shortfall(plan) < draft_shortfall(*chosen)) {
-            tare_plan_release(*chosen);
-            *chosen = plan;
-            continue;
-        }
-        if (i == CANDIDATE_PLAINEST && host->min_budget <= host->budget)
-            for (uint32_t p = HOST_POOL + 1; p < plan->runtime->pools.count; p++)
-                (*chosen)->ledgers[p].min_budget = plan->ledgers[p].min_budget;
-        tare_plan_release(plan);
+            least_bytes[HOST_POOL] = min_u64(least_bytes[HOST_POOL], host->min_budget);
+        bool is_plainest = memcmp(candidates->choices[i], candidates->choices[CANDIDATE_PLAINEST],
+                                  placement_bytes(study)) == 0;
+        for (uint32_t p = 0; is_plainest && host->min_budget <= host->budget && p < pool_count; p++)
+            least_bytes[p] = min_u64(least_bytes[p], plan->ledgers[p].min_budget);
+        bool is_better = !*chosen || draft_shortfall(plan) < draft_shortfall(*chosen);
+        tare_plan_release(is_better ? *chosen : plan);
+        *chosen = is_better ? plan : *chosen;
     }
-    tare_ledger *host = &(*chosen)->ledgers[HOST_POOL];
-    host->min_budget = min_u64(host->min_budget, least_host_bytes);
+    for (uint32_t p = 0; p < pool_count; p++)
+        (*chosen)->ledgers[p].min_budget =
+            min_u64((*chosen)->ledgers[p].min_budget, least_bytes[p]);
     return TARE_OK;
 }
 
@@ -115,6 +116,9 @@ tare_status redraft(const struct study *study, const tare_plan *earlier, tare_pl
     if (!status && !(status = draft(study, earlier->choices, DRAFT_FITTED, plan))) {
         note_predictions(&survey, *plan);
         (*plan)->info.is_held_back = earlier->info.is_held_back;
+        for (uint32_t p = HOST_POOL + 1; p < earlier->runtime->pools.count; p++)
+            if (!earlier->ledgers[p].min_budget)
+                (*plan)->ledgers[p].min_budget = 0;
         memcpy((*plan)->idle_reasons, earlier->idle_reasons,
                study->devices->count * sizeof(char *));
     }

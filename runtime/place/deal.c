@@ -23,7 +23,7 @@ static int compare_ranks(const void *left, const void *right) {
     return a->holding < b->holding ? -1 : 1;
 }
 
-/* What the best card saves over the last device, on the nodes of each holding. */
+/* What the best card saves over the CPU, on the nodes of each holding. */
 static void add_gains(const struct searcher *searcher) {
     const struct survey *survey = searcher->survey;
     double *gains = searcher->gains;
@@ -32,8 +32,7 @@ static void add_gains(const struct searcher *searcher) {
         for (uint32_t n = 0; n < course->outline->node_count; n++) {
             const float *seconds = &course->seconds[n * survey->device_count];
             gains[survey->holding_of_node[course->outline->nodes[n]]] +=
-                course->repeats *
-                (seconds[survey_last_device(survey)] - seconds[searcher->cards[0]]);
+                course->repeats * (seconds[survey->cpu] - seconds[searcher->cards[0]]);
         }
     }
 }
@@ -71,7 +70,9 @@ static struct terms deal_out(struct searcher *searcher, struct deal *deal, const
         streamers = streamers || !deal->may_stream ? streamers : card;
         for (deal->loads[c] = 0; card && r < limits[c]; r++) {
             const struct holding *holding = &searcher->survey->holdings[searcher->ranks[r].holding];
-            if (!(holding->devices & card))
+            /* A deal that is to fill the card must not stop at what it could never hold. */
+            if (!(holding->devices & card) ||
+                (deal->window == 1 && holding->bytes > deal->capacities[c]))
                 continue;
             if (holding->bytes > deal->capacities[c] - deal->loads[c])
                 break;

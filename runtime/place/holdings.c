@@ -81,7 +81,7 @@ static void add_member(struct survey *survey, struct member *members, tare_tenso
     /* Until its own turn, a set's leader keeps the holding's number in `presence`. */
     if (!survey->presence[set]) {
         survey->holdings[survey->holding_count] =
-            (struct holding){.devices = UINT32_MAX, .is_table = true};
+            (struct holding){.devices = UINT32_MAX, .takers = UINT32_MAX, .is_table = true};
         survey->presence[set] = ++survey->holding_count;
     }
     survey->holding_of_root[x] = (uint32_t)survey->presence[set];
@@ -122,6 +122,7 @@ static tare_status note_node(struct survey *survey, struct member *members, uint
     for (uint32_t rest = *devices; rest; rest &= rest - 1)
         neighbours |= survey->space_devices[survey_device(survey, first_device(rest))->space];
     holding->is_pinned |= is_pinned;
+    holding->takers &= *devices;
     if (!(holding->devices &= neighbours))
         return fail(survey->study->error, TARE_ERROR_UNSUPPORTED,
                     "the nodes that share the weights or state of %s cannot all run in one memory",

@@ -18,7 +18,8 @@ uint32_t devices_in(const struct study *study, const placement *choices) {
 void reset_homes(struct searcher *searcher, bool prefers_first) {
     const struct survey *survey = searcher->survey;
     for (uint32_t h = 0; h < survey->holding_count; h++) {
-        uint32_t devices = survey->holdings[h].devices;
+        const struct holding *holding = &survey->holdings[h];
+        uint32_t devices = prefers_first && holding->takers ? holding->takers : holding->devices;
         bool is_on_host = !prefers_first && devices & survey->space_devices[HOST_SPACE];
         searcher->homes[h] =
             is_on_host ? HOST_SPACE : (uint8_t)survey_device(survey, first_device(devices))->space;
@@ -96,6 +97,9 @@ static tare_status search_cards(struct searcher *searcher) {
         if (status || is_kept)
             return status;
     }
+    /* With no device on the host, the starting point is itself a placement that may not fit. */
+    if (!on_host)
+        searcher->best_seconds = INFINITY;
     double host_seconds = searcher->best_seconds;
     status = can_try_all_homes(searcher) ? try_all_homes(searcher) : try_deals(searcher);
     /* A card that was named takes what fits, even if that is slower. */
@@ -122,7 +126,10 @@ tare_status search(struct survey *survey, struct candidates *candidates) {
         .ranks = region_allocate(region, survey->holding_count, sizeof(struct rank)),
         .trial = region_allocate(region, placement_bytes(study), 1)};
     searcher.gains = region_allocate(region, 1 + survey->holding_count, sizeof(double));
-    bool has_memory = searcher.homes && searcher.ranks && searcher.trial && searcher.gains;
+    candidates->least_bytes =
+        region_allocate(region, study->graph->runtime->pools.count, sizeof(uint64_t));
+    bool has_memory = candidates->least_bytes && searcher.homes && searcher.ranks &&
+                      searcher.trial && searcher.gains;
     for (int i = 0; i < CANDIDATE_COUNT; i++)
         has_memory &=
             (candidates->choices[i] = region_allocate(region, placement_bytes(study), 1)) != NULL;
@@ -133,7 +140,7 @@ tare_status search(struct survey *survey, struct candidates *candidates) {
             searcher.ranks[searcher.rank_count++].holding = h;
     list_cards(&searcher);
 
-    begin_candidate(&searcher, CANDIDATE_PLAINEST, 1U << survey_last_device(survey));
+    begin_candidate(&searcher, CANDIDATE_PLAINEST, 1U << survey->cpu);
     begin_candidate(&searcher, CANDIDATE_FASTEST, survey->space_devices[HOST_SPACE]);
     if (searcher.card_count)
         return search_cards(&searcher);

@@ -15,6 +15,7 @@ struct candidates {
     placement *choices[CANDIDATE_COUNT];
     uint32_t wanted; /* the devices that would have had nodes, had there been room */
     bool met_buffer_limit;
+    uint64_t *least_bytes; /* room for a figure of each pool */
 };
 
 tare_status search(struct survey *survey, struct candidates *candidates);

@@ -59,8 +59,11 @@ tare_status survey_times(struct survey *survey, const struct study *study) {
     survey->origins = region_allocate(region, study->graph->tensor_count, 1);
     if (!survey->courses || !survey->presence || !survey->origins)
         return out_of_memory(survey);
-    for (uint32_t d = 0; d < survey->device_count; d++)
+    for (uint32_t d = 0; d < survey->device_count; d++) {
         survey->space_devices[survey_device(survey, d)->space] |= 1U << d;
+        if (survey_device(survey, survey->cpu)->info.kind != TARE_DEVICE_CPU)
+            survey->cpu = d;
+    }
     for (uint32_t c = 0; c < study->outline_count; c++) {
         survey->courses[c].outline = &study->outlines[c];
         if (!time_course(survey, &survey->courses[c]))
@@ -69,14 +72,14 @@ tare_status survey_times(struct survey *survey, const struct study *study) {
     return TARE_OK;
 }
 
-/* A device that is nowhere faster than the last need not even be asked. */
+/* A device that is nowhere faster than the CPU need not even be asked. */
 static uint32_t find_contenders(const struct survey *survey) {
     const struct study *study = survey->study;
-    uint32_t last = survey_last_device(survey), contenders = 1U << last;
+    uint32_t last = survey->cpu, contenders = 1U << last;
     if (study->devices->is_named || study->devices->space_count > 1 ||
         survey_device(survey, last)->info.kind != TARE_DEVICE_CPU ||
         (study->options.pins && study->options.pins->pattern))
-        return UINT32_MAX >> (31 - last);
+        return (uint32_t)((UINT64_C(1) << survey->device_count) - 1);
     for (uint32_t c = 0; c < study->outline_count; c++) {
         const float *seconds = survey->courses[c].seconds;
         for (uint32_t n = 0; n < study->outlines[c].node_count;
@@ -105,7 +108,7 @@ static bool can_hold(const struct survey *survey, const struct device *device,
     return true;
 }
 
-/* A node that all decline goes to the last, and drafting then says so. */
+/* A node that all decline goes to the CPU, and drafting then says so. */
 static uint32_t takers(const struct survey *survey, const struct schedule *schedule, uint32_t n) {
     uint32_t devices = 0;
     for (uint32_t rest = schedule ? survey->contenders : 0; rest; rest &= rest - 1) {
@@ -115,7 +118,7 @@ static uint32_t takers(const struct survey *survey, const struct schedule *sched
         if (group.node_count && can_hold(survey, device, schedule->nodes[n]))
             devices |= 1U << first_device(rest);
     }
-    return devices ? devices : 1U << survey_last_device(survey);
+    return devices ? devices : 1U << survey->cpu;
 }
 
 static void count_live_bytes(struct survey *survey, struct course *course) {

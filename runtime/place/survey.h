@@ -11,6 +11,7 @@
 struct holding {
     uint64_t bytes;
     uint32_t devices; /* those in a space that can run all its nodes */
+    uint32_t takers;  /* those that can run them all alone */
     bool is_pinned;
     bool is_table; /* only looked up in, so it gains little from fast memory */
     bool has_state;
@@ -31,7 +32,8 @@ struct survey {
     const struct study *study;
     struct region region;
     uint32_t device_count;
-    uint32_t contenders;                            /* the devices worth asking */
+    uint32_t cpu;        /* if that was excluded, the last device stands in */
+    uint32_t contenders; /* the devices worth asking */
     uint32_t space_devices[1 + MAX_USABLE_DEVICES]; /* by space */
     struct course *courses;                         /* one for each outline */
     struct holding *holdings;                       /* in the order of their first use */
@@ -56,11 +58,6 @@ static inline const struct device *survey_device(const struct survey *survey, ui
 
 static inline uint32_t first_device(uint32_t mask) {
     return (uint32_t)__builtin_ctz(mask);
-}
-
-/* The CPU, unless it was excluded or named before another. */
-static inline uint32_t survey_last_device(const struct survey *survey) {
-    return survey->device_count ? survey->device_count - 1 : 0;
 }
 
 #endif

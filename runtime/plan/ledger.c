@@ -60,13 +60,17 @@ static uint64_t count_work(const tare_plan *plan, const struct schedule *schedul
     return count;
 }
 
-static void count_device(tare_plan *plan, uint32_t index) {
+static void count_device(tare_plan *plan, const struct charge *charges, uint32_t index) {
     const struct device *device = plan->runtime->devices.usable[index];
     tare_ledger *host = &plan->ledgers[HOST_POOL], *own = &plan->ledgers[device->pool];
     uint64_t work_count = 0;
     for (uint32_t i = 0; i < plan->schedule_count; i++)
         work_count += count_work(plan, &plan->schedules[i], device) * plan->options.session_count;
     work_count = max_u64(work_count, count_work(plan, plan->folding, device) > 0);
+    /* A driver that has built pipelines may keep its memory, though the device is now left idle. */
+    if (!work_count && charges && charges[index].method)
+        add(&host->overhead, 1,
+            saturating_add(charges[index].host_bytes, device->own->overhead_bytes));
     if (!work_count)
         return;
     add(&host->overhead, work_count, saturating_add(COMMANDS_BYTES, device->own->work_bytes));
@@ -85,11 +89,15 @@ static void count_device(tare_plan *plan, uint32_t index) {
 static void count_records(const struct planner *planner) {
     const tare_plan *plan = planner->plan;
     uint64_t *overhead = &plan->ledgers[HOST_POOL].overhead, sessions = plan->options.session_count;
+    /* Settling on measured pipelines makes a second plan, while the caller may hold the first. */
+    uint64_t plan_count = 1;
+    for (uint32_t d = 0; d < planner->devices->usable_count; d++)
+        plan_count = plan->pipelines[d].count ? 2 : plan_count;
     /* Scratch is freed, but the heap may keep its pages; the study stands for the search's too. */
-    uint64_t descriptions = graph_bytes(plan->graph) - planner->constant_bytes +
-                            memory_bytes(plan) + memory_bytes(plan->buffers) +
-                            plan->region.total_bytes + planner->scratch.total_bytes +
-                            planner->study->region.total_bytes;
+    uint64_t descriptions =
+        graph_bytes(plan->graph) - planner->constant_bytes +
+        plan_count * (memory_bytes(plan) + memory_bytes(plan->buffers) + plan->region.total_bytes) +
+        planner->scratch.total_bytes + planner->study->region.total_bytes;
     add(overhead, 1, descriptions + descriptions / 8); /* with the allocator's own share */
     add(overhead, 1, plan->runtime->pools.items[HOST_POOL].common_bytes);
     add(overhead, 1, plan->options.caller_bytes);
@@ -116,7 +124,7 @@ void count_bytes(struct planner *planner) {
     for (uint32_t b = 0; b < plan->buffer_count; b++)
         count_buffer(plan, b);
     for (uint32_t d = 0; d < planner->devices->usable_count; d++)
-        count_device(plan, d);
+        count_device(plan, planner->study->charges, d);
     count_records(planner);
 
     for (tare_ledger *ledger = plan->ledgers; ledger < plan->ledgers + pools->count; ledger++) {

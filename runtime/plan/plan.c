@@ -39,10 +39,13 @@ tare_status tare_plan_create(tare_graph *graph, const tare_plan_options *given, 
 
 tare_status plan_again(const tare_plan *plan, const struct charge *charges, bool keeps_placement,
                        tare_plan **result, tare_error *error) {
-    return create(
-        (struct study){
-            .graph = plan->graph, .options = plan->options, .charges = charges, .error = error},
-        keeps_placement ? plan : NULL, result);
+    return create((struct study){.graph = plan->graph,
+                                 .options = plan->options,
+                                 .charges = charges,
+                                 .held = plan->ledgers,
+
+                                 .error = error},
+                  keeps_placement ? plan : NULL, result);
 }
 
 void tare_plan_retain(tare_plan *plan) {

@@ -170,7 +170,8 @@ uint64_t operand_span(const tare_operand *operand, const int64_t *sizes);
 /* Its result's name, or else its operator's. */
 const char *node_name(const tare_plan *plan, const tare_node *node);
 
-/* Plans the same graph again, charging pipelines as measured; with its placement kept, or anew. */
+/* Plans the graph of a reserved plan again, charging pipelines as measured; with its placement
+ * kept, or anew. */
 tare_status plan_again(const tare_plan *plan, const struct charge *charges, bool keeps_placement,
                        tare_plan **result, tare_error *error);
 

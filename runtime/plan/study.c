@@ -91,7 +91,7 @@ tare_status study_graph(struct study *study) {
     if (!is_live || !nodes || !study->budgets || !study->usages || !study->outlines)
         return fail_memory(study->error, "planning");
     for (uint32_t p = 0; p < pools->count; p++)
-        study->budgets[p] = pool_room(&pools->items[p]);
+        study->budgets[p] = pools_room(pools, p, study->held);
 
     prune(study, is_live);
     study->folding = select_nodes(graph, is_live, 0, graph->node_count, true, nodes);

@@ -35,6 +35,7 @@ struct study {
     const struct devices *devices;
     tare_plan_options options;
     const struct charge *charges; /* by usable device; may be null */
+    const tare_ledger *held;      /* the reservation that this plan would replace, or null */
     tare_error *error;
     struct region region;
     uint64_t *budgets;        /* by pool, as they stood when planning began */
@@ -60,7 +61,7 @@ static inline bool placement_streams(const struct study *study, const placement 
     return choices[study->choice_count + root];
 }
 
-/* Fills in the rest of a study whose first five fields are set. Free its region afterwards. */
+/* Fills in the rest of a study whose fields up to `error` are set. Free its region afterwards. */
 tare_status study_graph(struct study *study);
 
 #endif

@@ -204,3 +204,13 @@ Test(cards, a_trace_has_every_node_and_copy) {
             "TARE_PLAN_TRACED");
     tare_session_release(session);
 }
+
+Test(cards, keep_their_place_in_the_order_of_named_devices) {
+    tare_plan *plan = plan_graph(layer_on("picky,card0", CARD_BYTES), NULL);
+    cr_assert_eq(tare_plan_node_count(plan, CARD), NODE_COUNT - 1);
+    expect_cpu_results(plan);
+    plan = plan_graph(layer_on("cpu,card0", CARD_BYTES), NULL);
+    cr_assert_eq(tare_plan_node_count(plan, CPU), NODE_COUNT);
+    cr_assert_eq(tare_plan_ledger(plan, CARD_POOL)->min_budget, 0);
+    tare_plan_release(plan);
+}

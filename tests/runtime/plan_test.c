@@ -42,7 +42,6 @@ Test(plan, covers_all_that_is_allocated_even_while_loading) {
     /* Even an empty plan counts the threads and the runtime, which are not under test here. */
     tare_plan *empty = plan_graph(open_graph(runtime), NULL);
     uint64_t empty_bytes = watched.live_bytes - runtime_bytes;
-    tare_runtime_retain(runtime);
     uint64_t common_bytes = ledger_of(empty).total - 2 * empty_bytes - 48 * 1024;
 
     tare_plan *plan = plan_graph(layer_graph(runtime, &layer), NULL);

@@ -208,3 +208,26 @@ Test(session, survives_the_failure_of_each_allocation) {
     }
     dlclose(library);
 }
+
+Test(session, an_empty_graph_runs_and_can_be_cancelled) {
+    tare_session *session =
+        open_session(plan_graph(open_graph(open_runtime((tare_runtime_options){0})), NULL));
+    tare_session_cancel(session);
+    REFUSED(tare_session_run(session, 0, NULL, 0, &error), TARE_ERROR_CANCELLED, "cancelled");
+    OK(tare_session_run(session, 0, NULL, 0, &error));
+    tare_session_release(session);
+}
+
+Test(session, checks_rows_that_are_a_column_of_an_input) {
+    tare_graph *graph = open_graph(open_runtime((tare_runtime_options){0}));
+    tare_tensor pairs = tare_graph_input(graph, "pairs", TARE_TYPE_I32, SHAPE(2, 2));
+    tare_tensor rows = tare_graph_reshape(graph, tare_graph_slice(graph, pairs, 1, 1, 1), SHAPE(2));
+    tare_graph_output(graph, "y",
+                      tare_graph_gather(graph, random_constant(graph, SHAPE(3, 4)), rows));
+    tare_session *session = open_session(plan_graph(graph, NULL));
+    memcpy(integers_of(session, pairs), (int32_t[]){9, 2, 9, 0}, 4 * sizeof(int32_t));
+    OK(tare_session_run(session, 0, NULL, 0, &error));
+    integers_of(session, pairs)[3] = 3;
+    REFUSED(tare_session_run(session, 0, NULL, 0, &error), TARE_ERROR_BOUNDS, "row 1 of 'pairs'");
+    tare_session_release(session);
+}
