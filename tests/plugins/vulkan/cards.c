@@ -26,6 +26,13 @@ const char *leak_options(void) {
     return "print_suppressions=0";
 }
 
+/* The plugin measures resident memory around the driver's compiler, and AddressSanitizer's usual
+ * quarantine would add 256 MiB of freed blocks to that. */
+LAYER_API const char *address_options(void) __asm__("__asan_default_options");
+const char *address_options(void) {
+    return "quarantine_size_mb=8";
+}
+
 static void lack(const char *what) {
     if (getenv("TARE_REQUIRE_VULKAN"))
         cr_assert_fail("%s is missing", what);
