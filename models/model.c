@@ -50,8 +50,7 @@ static tare_status copy_pins(tare_model *model, tare_error *error) {
 static tare_status settle_options(tare_model *model, tare_error *error) {
     const struct architecture *architecture = &model->architecture;
     if (!model->options.cache_type)
-        model->options.cache_type =
-            architecture->family->needs_f32_cache ? TARE_TYPE_F32 : TARE_TYPE_F16;
+        model->options.cache_type = TARE_TYPE_F16;
     const tare_type_info *cache = tare_type_describe(model->options.cache_type);
     if (architecture->head_width % cache->block_values)
         return fail(error, TARE_ERROR_UNSUPPORTED,

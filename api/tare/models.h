@@ -158,7 +158,7 @@ typedef struct tare_model_options {
     uint32_t context_tokens; /* default: the model's own, at most 8,192 */
     uint32_t batch_tokens;   /* most tokens computed at once; default: up to 512 */
     uint32_t logit_rows;     /* most rows of logits kept at once, up to the batch; default 1 */
-    tare_type cache_type;    /* F16, F32 or Q8_0; default F16, but F32 for GPT-NeoX */
+    tare_type cache_type;    /* F16 (default), F32 or Q8_0 */
     uint32_t sequence_count; /* how many may be open at once; default 1 */
     uint32_t flags;
     /* Ended by one without a pattern; copied. Weights have the names that they have in the file,

@@ -73,9 +73,30 @@ tare_tensor block_norm(struct network *n, enum part part, tare_tensor x) {
     return tare_graph_norm(n->graph, a->family->norm, x, gain, bias, a->epsilon);
 }
 
+/* The bias of a key's unrotated values adds the same to all of a query's scores, so softmax ignores
+ * it. In Pythia it is so large that an F16 cache would keep little else, so it is left out. */
+static tare_tensor without_idle_key_bias(struct network *n, tare_tensor bias) {
+    const struct architecture *a = n->architecture;
+    tare_dim count = a->head_count, width = a->head_width, rotated = 2 * a->rotary.pair_count;
+    if (!rotated || rotated == width || a->kv_head_count != count)
+        return bias;
+    float keep[3 * MAX_HEAD_WIDTH];
+    for (tare_dim i = 0; i < 3 * width; i++)
+        keep[i] = i / width != 1 || i % width < rotated;
+    tare_dim outer = a->interleaves_heads ? count : 1;
+    tare_tensor mask =
+        tare_graph_constant(n->graph, NULL, TARE_TYPE_F32, 3, (tare_dim[]){3, 1, width}, keep);
+    bias = tare_graph_reshape(n->graph, bias, 4, (tare_dim[]){outer, 3, count / outer, width});
+    bias = named(n, "query, key and value bias",
+                 tare_graph_binary(n->graph, TARE_OP_MULTIPLY, bias, mask));
+    return tare_graph_reshape(n->graph, bias, 1, (tare_dim[]){3 * count * width});
+}
+
 static tare_tensor multiply_and_bias(struct network *n, enum part part, tare_tensor x,
                                      tare_tensor matrix) {
     tare_tensor bias = weights_bias(n, part, tare_graph_dim(n->graph, matrix, 0));
+    if (bias && part == PART_QUERY_KEY_VALUE)
+        bias = without_idle_key_bias(n, bias);
     tare_tensor product = tare_graph_matmul(n->graph, x, matrix);
     return bias ? block_add(n, product, bias) : product;
 }

@@ -57,7 +57,6 @@ struct family {
     const struct tensor_names *names;
     bool transposed; /* a folder stores the layers' matrices as [inputs, outputs] */
     tare_op norm;
-    bool needs_f32_cache; /* its default, because F16 keys change its results too much */
     /* Where the checkpoint is silent: */
     tare_op activation;
     float epsilon;

@@ -64,7 +64,6 @@ const struct family gpt_neox_family = {
     .keys = &keys,
     .names = &names,
     .norm = TARE_OP_LAYER_NORM,
-    .needs_f32_cache = true, /* F16 moves pythia-160m's log-probabilities by up to 1.4 */
     .activation = TARE_OP_GELU,
     .epsilon = 1e-5F,
     .context_tokens = 2048,

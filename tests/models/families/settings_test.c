@@ -83,16 +83,6 @@ Test(settings, a_model_describes_itself) {
     tare_model_release(model);
 }
 
-Test(settings, gpt_neox_has_an_f32_cache_unless_told_otherwise) {
-    for (int is_told = 0; is_told < 2; is_told++) {
-        tare_model *model =
-            open_model(fixture("neox.gguf"), 0, MODEL(.cache_type = is_told ? TARE_TYPE_F16 : 0));
-        cr_expect_eq(tare_model_describe(model)->cache_type,
-                     is_told ? TARE_TYPE_F16 : TARE_TYPE_F32);
-        tare_model_release(model);
-    }
-}
-
 Test(settings, yarn_stretches_the_trained_context) {
     tare_model *model = open_model(
         with_settings("llama", "\"rope_scaling\": {\"type\": \"yarn\", \"factor\": 4}"), 0, NULL);

@@ -65,6 +65,13 @@ Test(accuracy, qwen2_with_and_without_a_sliding_window) {
     check(with_config("qwen2", "qwen2-window"), "qwen2-window", TARE_TYPE_F32, F32_TOLERANCE);
 }
 
+Test(accuracy, the_other_families) {
+    INSTALL_CARDS({0});
+    const char *const names[] = {"gptj", "neox", "starcoder", "mistral", "qwen3"};
+    for (size_t i = 0; i < sizeof names / sizeof *names; i++)
+        check(fixture(names[i]), names[i], TARE_TYPE_F32, F32_TOLERANCE);
+}
+
 Test(accuracy, qwen2_on_a_software_device) {
     INSTALL_CARDS({.kind = CARD_SOFTWARE, .usage = USAGE_NOT_OFFERED});
     check(fixture("qwen2.gguf"), "qwen2", TARE_TYPE_F16, F16_TOLERANCE);
