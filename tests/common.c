@@ -6,6 +6,7 @@
 #include <inttypes.h>
 #include <math.h>
 #include <stdarg.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/stat.h>
@@ -27,7 +28,7 @@ static void *allocate(void *context, uint64_t bytes, uint64_t alignment) {
     if (++watched.calls == watched.refuse_call || watched.refuse_all ||
         posix_memalign(&memory, max_u64(alignment, sizeof memory), bytes))
         return NULL;
-    uint64_t live_bytes = watched.live_bytes += bytes;
+    uint64_t live_bytes = atomic_fetch_add(&watched.live_bytes, bytes) + bytes;
     watched.peak_bytes = max_u64(watched.peak_bytes, live_bytes);
     return memset(memory, 0xFF, bytes);
 }

@@ -1,9 +1,9 @@
 /* Products on OpenBLAS against the scalar reference, to F32's precision for every weight type. */
 #define CASES_DEVICE "blas"
 
+#include "conformance/reference.h"
 #include "plugins/blas/openblas.h"
 #include "tests/plugins/cpu/harness/case.h"
-#include "conformance/reference.h"
 
 #include <dlfcn.h>
 #include <string.h>
