@@ -19,6 +19,11 @@ function(tare_add_test name)
         FAIL_REGULAR_EXPRESSION "Assertion Failed;crashed during its setup or teardown")
 endfunction()
 
+# For tests that must not depend on the machine's graphics drivers.
+function(tare_hide_vulkan_drivers name)
+    set_property(TEST ${name} APPEND PROPERTY ENVIRONMENT VK_DRIVER_FILES=none VK_ICD_FILENAMES=none)
+endfunction()
+
 add_subdirectory(support)
 add_subdirectory(runtime)
 add_subdirectory(plugins/cpu)

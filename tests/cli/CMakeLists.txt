@@ -21,3 +21,4 @@ target_compile_definitions(test-cli PRIVATE CMAKE_COMMAND="${CMAKE_COMMAND}"
     TARE_BINDIR="${CMAKE_INSTALL_BINDIR}" TARE_VERSION="${PROJECT_VERSION}"
     MOCK_FOLDER="${CMAKE_CURRENT_BINARY_DIR}")
 add_dependencies(test-cli tare-mock)
+tare_hide_vulkan_drivers(cli)
