@@ -209,7 +209,7 @@ static uint64_t weight_room(const tare_runtime *runtime, uint32_t pool) {
     return min_u64((room - min_u64(room, account->common_bytes)) / 3, MOST_WEIGHT_BYTES);
 }
 
-/* The CPU comes first. Each device has an equal share of the time that is left. */
+/* The CPU comes first. It has two shares of the time, and each other device one. */
 static tare_status time_devices(struct calibration *calibration, uint32_t flags, uint32_t count,
                                 double deadline) {
     tare_runtime *runtime = calibration->probe.runtime;
@@ -224,7 +224,8 @@ static tare_status time_devices(struct calibration *calibration, uint32_t flags,
         calibration->weight_bytes = min_u64(bytes, weight_room(runtime, device->pool));
         calibration->probe.device = d;
         calibration->probe.held_bytes = bytes;
-        calibration->probe.deadline = now + (deadline - now) / count--;
+        double shares = device->own->kind == TARE_DEVICE_CPU ? 2 : 1;
+        calibration->probe.deadline = now + (deadline - now) * shares / (shares + --count);
         if (calibration->weight_bytes >= LEAST_WEIGHT_BYTES && now < deadline)
             status = time_device(calibration, device);
     }
