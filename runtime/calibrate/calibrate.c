@@ -18,15 +18,16 @@ enum {
     SLOTS = 2048,
     LAYER_CACHE_BYTES = 2 * SLOTS * KV_HEADS * HEAD_WIDTH * 2,
     CHAIN_NODES = 33,
+    MOST_RETRIES = 2,
     /* Bandwidth is measured on more than the last level of cache holds. */
     MOST_WEIGHT_BYTES = 192 << 20,
     LEAST_WEIGHT_BYTES = 48 << 20,
     WEIGHT_FILLER = 0x2C /* an ordinary number in every field of every type */
 };
 
-/* Commonest first, in case time runs out. */
+/* Commonest first, in case time runs out; F32 early, as the others are checked against it. */
 static const tare_type weight_types[] = {
-    TARE_TYPE_Q4_K, TARE_TYPE_Q6_K, TARE_TYPE_Q8_0, TARE_TYPE_F16,  TARE_TYPE_Q4_0, TARE_TYPE_F32,
+    TARE_TYPE_Q4_K, TARE_TYPE_F32,  TARE_TYPE_Q6_K, TARE_TYPE_Q8_0, TARE_TYPE_F16, TARE_TYPE_Q4_0,
     TARE_TYPE_BF16, TARE_TYPE_Q5_0, TARE_TYPE_Q5_K, TARE_TYPE_Q4_1, TARE_TYPE_Q5_1};
 
 struct calibration {
@@ -49,11 +50,12 @@ static double rate(const struct calibration *calibration, double work, double se
 static double rate_of_rows(struct calibration *calibration, double work_per_row) {
     int64_t rows = PROBE_ROWS / 16;
     double seconds = probe_seconds(&calibration->probe, 0, rows);
-    if (seconds < 5e-3) {
-        rows *= seconds < 1.2e-3 ? 16 : 4;
-        seconds = probe_seconds(&calibration->probe, 0, rows);
-    }
-    return rate(calibration, work_per_row * (double)rows, seconds);
+    double few = rate(calibration, work_per_row * (double)rows, seconds);
+    if (seconds >= 5e-3)
+        return few;
+    rows *= seconds < 1.2e-3 ? 16 : 4;
+    seconds = probe_seconds(&calibration->probe, 0, rows);
+    return fmax(few, rate(calibration, work_per_row * (double)rows, seconds));
 }
 
 /* Stage 1 repeats stage 0 on `count` pieces of memory. A device that is slow even from its cache is
@@ -102,11 +104,24 @@ static tare_status time_products(struct calibration *calibration, tare_type type
         tare_graph_output(probe->graph, "y", x);
     }
     probe_open(probe, false);
-    calibration->costs.product_bytes_per_second[type] =
-        rate_of_streaming(calibration, (double)matrix_bytes, count);
-    calibration->costs.product_operations_per_second[type] =
-        rate_of_rows(calibration, 2.0 * WIDTH * WIDTH);
+    double *bytes = &calibration->costs.product_bytes_per_second[type];
+    double *operations = &calibration->costs.product_operations_per_second[type];
+    *bytes = fmax(*bytes, rate_of_streaming(calibration, (double)matrix_bytes, count));
+    *operations = fmax(*operations, rate_of_rows(calibration, 2.0 * WIDTH * WIDTH));
     return probe_end(probe, calibration->error);
+}
+
+/* The host's cores multiply any type about as fast as floats, by decoding it. A slower figure
+ * usually means that another program had a core, and if it were kept it would misplace nodes in
+ * later plans. */
+static tare_status retime_if_slow(struct calibration *calibration, tare_type type) {
+    const double *rates = calibration->costs.product_operations_per_second;
+    tare_status status = TARE_OK;
+    for (int retry = 0; !status && retry < MOST_RETRIES; retry++)
+        if (rates[type] < 0.9 * fmax(rates[TARE_TYPE_F32], rates[TARE_TYPE_F16]) &&
+            machine_seconds() < calibration->probe.deadline)
+            status = time_products(calibration, type);
+    return status;
 }
 
 static tare_status time_attention(struct calibration *calibration) {
@@ -187,8 +202,13 @@ static tare_status time_device(struct calibration *calibration, struct device *d
     if (!status && machine_seconds() < probe->deadline)
         status = time_attention(calibration);
     for (size_t i = 1; !status && i < COUNT_OF(weight_types) && machine_seconds() < probe->deadline;
-         i++)
+         i++) {
         status = time_products(calibration, weight_types[i]);
+        if (!status && device->space == HOST_SPACE)
+            status = retime_if_slow(calibration, weight_types[i]);
+        if (!status && device->space == HOST_SPACE && weight_types[i] == TARE_TYPE_F16)
+            status = retime_if_slow(calibration, TARE_TYPE_F32);
+    }
     fill_in_others(calibration->costs.product_bytes_per_second);
     fill_in_others(calibration->costs.product_operations_per_second);
     if (!status && calibration->costs.product_bytes_per_second[0] > 0)
