@@ -62,7 +62,11 @@ enum {
     TARE_TYPE_Q8_0 = 9,
     TARE_TYPE_Q4_K = 10,
     TARE_TYPE_Q5_K = 11,
-    TARE_TYPE_Q6_K = 12
+    TARE_TYPE_Q6_K = 12,
+    TARE_TYPE_Q2_K = 13,
+    TARE_TYPE_Q3_K = 14,
+    TARE_TYPE_IQ4_NL = 15,
+    TARE_TYPE_IQ4_XS = 16
 };
 
 #define TARE_MAX_RANK 4
