@@ -26,6 +26,15 @@ static int bit(const uint8_t *bytes, int index) {
     return bytes[index / 8] >> index % 8 & 1;
 }
 
+/* Two bits of `run` values in a row come from the same place of `run` bytes in a row. */
+static int two_bits(const uint8_t *bytes, int run, int index) {
+    return bytes[index / (4 * run) * run + index % run] >> index / run % 4 * 2 & 3;
+}
+
+/* What a nibble of IQ4_NL or IQ4_XS stands for. */
+static const int8_t levels[16] = {-127, -104, -83, -65, -49, -35, -22, -10,
+                                  1,    13,   25,  38,  53,  69,  89,  113};
+
 /* Of Q4_K and Q5_K: `which` is 0 for the sub-scale and 1 for the minimum. */
 static int six_bits(const uint8_t *bytes, int slice, int which) {
     const uint8_t *first = bytes + 4 * which;
@@ -65,11 +74,22 @@ double weight_value(tare_type type, const uint8_t *data, int64_t index) {
     case TARE_TYPE_Q5_K:
         return affine_k(block, i,
                         nibble(block + 48, 32, i) + 16 * bit(block + 16 + i % 32, i / 32));
-    default: {
-        int upper = block[128 + i / 128 * 32 + i % 32] >> i % 128 / 32 * 2 & 3;
+    case TARE_TYPE_Q2_K:
+        return f16_at(block + 80) * (block[i / 16] & 15) * two_bits(block + 16, 32, i) -
+               f16_at(block + 82) * (block[i / 16] >> 4);
+    case TARE_TYPE_Q3_K:
+        return f16_at(block + 108) *
+               (nibble(block + 96, 8, i / 16) + 16 * two_bits(block + 104, 4, i / 16) - 32) *
+               (two_bits(block + 32, 32, i) + 4 * bit(block + i % 32, i / 32) - 4);
+    case TARE_TYPE_IQ4_NL:
+        return f16_at(block) * levels[nibble(block + 2, 16, i)];
+    case TARE_TYPE_IQ4_XS:
+        return f16_at(block) *
+               (nibble(block + 4, 1, i / 32) + 16 * two_bits(block + 2, 1, i / 32) - 32) *
+               levels[nibble(block + 8, 16, i)];
+    default:
         return f16_at(block + 208) * (int8_t)block[192 + i / 16] *
-               (nibble(block, 64, i) + 16 * upper - 32);
-    }
+               (nibble(block, 64, i) + 16 * two_bits(block + 128, 32, i) - 32);
     }
 }
 
@@ -77,15 +97,25 @@ static void put_half(uint8_t *to, uint16_t bits) {
     memcpy(to, &bits, sizeof bits);
 }
 
+/* Where a block keeps its F16 scale, how large to make it, and whether an F16 offset follows. */
+static const struct scale_field {
+    int at;
+    double size;
+    bool is_affine;
+} scale_fields[] = {
+    [TARE_TYPE_Q4_0] = {0, 2e-2, false},   [TARE_TYPE_Q4_1] = {0, 2e-2, true},
+    [TARE_TYPE_Q5_0] = {0, 2e-2, false},   [TARE_TYPE_Q5_1] = {0, 2e-2, true},
+    [TARE_TYPE_Q8_0] = {0, 2e-3, false},   [TARE_TYPE_Q4_K] = {0, 2e-4, true},
+    [TARE_TYPE_Q5_K] = {0, 2e-4, true},    [TARE_TYPE_Q6_K] = {208, 2e-4, false},
+    [TARE_TYPE_Q2_K] = {80, 2e-3, true},   [TARE_TYPE_Q3_K] = {108, 4e-3, false},
+    [TARE_TYPE_IQ4_NL] = {0, 2e-3, false}, [TARE_TYPE_IQ4_XS] = {0, 2e-4, false},
+};
+
 void randomize_scales(struct trial *trial, tare_type type, uint8_t *block) {
-    bool is_affine = type == TARE_TYPE_Q4_1 || type == TARE_TYPE_Q5_1 || type == TARE_TYPE_Q4_K ||
-                     type == TARE_TYPE_Q5_K;
-    double size = tare_type_describe(type)->block_values > 32 ? 2e-4
-                  : type == TARE_TYPE_Q8_0                    ? 2e-3
-                                                              : 2e-2;
-    put_half(block + (type == TARE_TYPE_Q6_K ? 208 : 0), f16_bits(trial_uniform(trial) * size));
-    if (is_affine)
-        put_half(block + 2, f16_bits(trial_uniform(trial) * size * 8));
+    const struct scale_field *field = &scale_fields[type];
+    put_half(block + field->at, f16_bits(trial_uniform(trial) * field->size));
+    if (field->is_affine)
+        put_half(block + field->at + 2, f16_bits(trial_uniform(trial) * field->size * 8));
 }
 
 uint8_t *random_weights(struct trial *trial, tare_type type, int64_t count) {
