@@ -3,7 +3,7 @@
 
 TestSuite(gguf, .init = begin_files, .fini = end_files);
 
-enum { TYPE_F32 = 0, TYPE_Q8_0 = 8, TYPE_Q2_K = 10 };
+enum { TYPE_F32 = 0, TYPE_Q8_0 = 8, TYPE_TQ2_0 = 35 };
 
 static void put_matrix(const char *name, uint64_t rows, uint64_t columns, uint32_t type,
                        uint64_t offset) {
@@ -94,13 +94,13 @@ Test(gguf, reads_each_kind_of_setting) {
 
 Test(gguf, refuses_a_type_only_when_it_is_used) {
     put_header(3, 2, 0);
-    put_matrix("known", 1, 256, TYPE_Q2_K, 0);
+    put_matrix("known", 1, 256, TYPE_TQ2_0, 0);
     put_matrix("future", 1, 256, 999, 96);
     put_data("", 128, 32);
     struct checkpoint *checkpoint = opened(saved());
     const tare_tensor_info *tensor;
     FAILS(checkpoint_use_tensor(checkpoint, "known", &tensor, &test.error), TARE_ERROR_UNSUPPORTED,
-          "model.gguf: tensor 'known' has the type Q2_K");
+          "model.gguf: tensor 'known' has the type TQ2_0");
     FAILS(checkpoint_use_tensor(checkpoint, "future", &tensor, &test.error), TARE_ERROR_UNSUPPORTED,
           "type number 999");
     FAILS(checkpoint_use_tensor(checkpoint, "other", &tensor, &test.error), TARE_ERROR_FORMAT,
