@@ -96,6 +96,8 @@ tare_status job_plan(struct job *job, uint32_t context, uint32_t logit_rows, tar
         .cache_type = job->arguments.cache,
         .flags = job->arguments.trace ? TARE_MODEL_TRACED : 0,
         .pins = job->arguments.pins.items,
+        .task = job->arguments.command->task,
+        .weight_type = job->arguments.quantize,
     };
     tare_status status =
         tare_model_open(job->runtime, job->model_path.text, &options, &job->model, error);
@@ -207,6 +209,8 @@ tare_status job_load(struct job *job, tare_error *error) {
     if (status != TARE_OK)
         return status;
     explain_settling(job, estimated);
+    if (tare_model_describe(job->model)->task != TARE_TASK_GENERATE)
+        return TARE_OK;
     return tare_sequence_open(job->model, &job->sequence, error);
 }
 

@@ -45,7 +45,7 @@ tare_status job_encode(struct job *job, uint32_t flags, tare_error *error);
 /* Takes the plan as final, and refuses it if it does not fit, or is too short for so many
  * tokens. */
 tare_status job_accept_plan(struct job *job, uint64_t token_count, tare_error *error);
-/* Frees the input, loads the weights and opens the sequence. */
+/* Frees the input, loads the weights and, for a model that generates, opens the sequence. */
 tare_status job_load(struct job *job, tare_error *error);
 /* Reports the plan that was accepted, if any, as loading has left it. */
 void job_report_plan(struct job *job);

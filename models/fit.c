@@ -1,6 +1,5 @@
 #include "models/fit.h"
 
-#include "models/generation/sequence.h"
 #include "models/tokenizer/tokenizer.h"
 #include "support/error.h"
 #include "support/memory.h"
@@ -42,7 +41,8 @@ static struct network_sizes sizes_near(const tare_model *model, uint32_t context
                          ? options->batch_tokens
                          : min_u64(max_u64(batch_tokens, options->logit_rows), context_tokens);
     uint32_t rows = min_u64(options->logit_rows, min_u64(batch, context_tokens));
-    return (struct network_sizes){context_tokens, batch, rows, options->cache_type};
+    return (struct network_sizes){context_tokens, batch, rows, options->cache_type,
+                                  options->weight_type};
 }
 
 static struct network_sizes smallest_sizes(const tare_model *model, uint32_t context_tokens) {
@@ -62,24 +62,21 @@ static uint64_t caller_bytes(const tare_model *model, const struct candidate *ca
     }
     /* Opening needed more for a while, but the weights were not there yet. */
     held = max_u64(held, peak - min_u64(peak, candidate->ports.weight_bytes));
-    uint64_t each = sequence_bytes(candidate->sizes.context_tokens, candidate->ports.logit_count,
-                                   model->vocabulary.max_token_bytes);
-    return memory_bytes(model) + model->pins.total_bytes + held +
-           each * model->options.sequence_count;
+    return memory_bytes(model) + model->region.total_bytes + held +
+           model->kind->session_bytes(model, candidate) * model->options.session_count;
 }
 
 static tare_status plan_sizes(const tare_model *model, struct network_sizes sizes,
                               struct candidate *candidate, tare_error *error) {
     *candidate = (struct candidate){.sizes = sizes};
     tare_graph *graph;
-    tare_status status = network_build(&model->architecture, model->checkpoint, &sizes, &graph,
-                                       &candidate->ports, error);
+    tare_status status = model->kind->build(model, candidate, &graph, error);
     if (status)
         return status;
     tare_plan_options options = {
         .struct_size = sizeof options,
         .flags = model->options.flags & TARE_MODEL_TRACED ? TARE_PLAN_TRACED : 0,
-        .session_count = model->options.sequence_count,
+        .session_count = model->options.session_count,
         .caller_bytes = caller_bytes(model, candidate),
         .pins = model->options.pins};
     status = tare_plan_create(graph, &options, &candidate->plan, error);

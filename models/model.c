@@ -4,6 +4,7 @@
 #include "models/tokenizer/tokenizer.h"
 #include "support/error.h"
 #include "support/memory.h"
+#include "support/numbers.h"
 
 static tare_status read_options(tare_model_options *options, const tare_model_options *given,
                                 tare_error *error) {
@@ -14,10 +15,14 @@ static tare_status read_options(tare_model_options *options, const tare_model_op
         return fail(error, TARE_ERROR_UNSUPPORTED, "unknown model flags %#x", options->flags);
     if (!options->logit_rows)
         options->logit_rows = 1;
-    if (!options->sequence_count)
-        options->sequence_count = 1;
-    if (options->cache_type && options->cache_type != TARE_TYPE_F16 &&
-        options->cache_type != TARE_TYPE_F32 && options->cache_type != TARE_TYPE_Q8_0) {
+    if (!options->session_count)
+        options->session_count = 1;
+    if (!options->cache_type)
+        options->cache_type = TARE_TYPE_F16;
+    if (options->weight_type && !tare_type_describe(options->weight_type))
+        return fail(error, TARE_ERROR_ARGUMENT, "unknown weight type %d", options->weight_type);
+    if (options->cache_type != TARE_TYPE_F16 && options->cache_type != TARE_TYPE_F32 &&
+        options->cache_type != TARE_TYPE_Q8_0) {
         const tare_type_info *type = tare_type_describe(options->cache_type);
         return fail(error, TARE_ERROR_ARGUMENT, "a cache must be f16, f32 or q8_0, not %s",
                     type ? type->name : "an unknown type");
@@ -35,27 +40,55 @@ static tare_status copy_pins(tare_model *model, tare_error *error) {
     size_t count = 0;
     while (given[count].pattern)
         count++;
-    model->pins.allocator = tare_runtime_allocator(model->runtime);
-    tare_pin *pins = region_allocate(&model->pins, count + 1, sizeof *pins);
+    tare_pin *pins = region_allocate(&model->region, count + 1, sizeof *pins);
     bool is_copied = pins != NULL;
     /* A pin without a device is for planning to refuse. */
     for (size_t i = 0; is_copied && i < count; i++)
         is_copied =
-            (pins[i].pattern = region_string(&model->pins, given[i].pattern)) &&
-            (!given[i].device || (pins[i].device = region_string(&model->pins, given[i].device)));
+            (pins[i].pattern = region_string(&model->region, given[i].pattern)) &&
+            (!given[i].device || (pins[i].device = region_string(&model->region, given[i].device)));
     model->options.pins = pins;
     return is_copied ? TARE_OK : fail_memory(error, "opening a model");
 }
 
-static tare_status settle_options(tare_model *model, tare_error *error) {
-    const struct architecture *architecture = &model->architecture;
-    if (!model->options.cache_type)
-        model->options.cache_type = TARE_TYPE_F16;
+static const struct {
+    const char *purpose;
+    const struct model_kind *kind;
+} tasks[] = {
+    [TARE_TASK_GENERATE] = {"generating text", &generating_kind},
+    [TARE_TASK_EMBED] = {"embedding", NULL},
+    [TARE_TASK_SPEAK] = {"speaking", NULL},
+};
+
+static tare_status choose_kind(tare_model *model, tare_error *error) {
+    struct architecture *architecture = &model->architecture;
+    tare_status status = architecture_identify(architecture, model->checkpoint, error);
+    if (status)
+        return status;
+    tare_task own = architecture->task;
+    tare_task task = model->options.task ? model->options.task : own;
+    if (task < 0 || (size_t)task >= COUNT_OF(tasks) || !tasks[task].kind)
+        return fail(error, TARE_ERROR_UNSUPPORTED, "unknown task %d", task);
+    if (task != own && !(own == TARE_TASK_GENERATE && task == TARE_TASK_EMBED))
+        return fail(error, TARE_ERROR_UNSUPPORTED, "%s is a %s model, which is for %s, not %s",
+                    checkpoint_path(model->checkpoint), architecture->name, tasks[own].purpose,
+                    tasks[task].purpose);
+    model->options.task = task;
+    model->kind = tasks[task].kind;
+    return TARE_OK;
+}
+
+static tare_status check_cache(const tare_model *model, tare_error *error) {
     const tare_type_info *cache = tare_type_describe(model->options.cache_type);
-    if (architecture->head_width % cache->block_values)
+    if (model->architecture.head_width % cache->block_values)
         return fail(error, TARE_ERROR_UNSUPPORTED,
                     "a %s cache holds blocks of %u values, but this model's heads have %u",
-                    cache->name, cache->block_values, architecture->head_width);
+                    cache->name, cache->block_values, model->architecture.head_width);
+    return TARE_OK;
+}
+
+static tare_status check_context(const tare_model *model, tare_error *error) {
+    const struct architecture *architecture = &model->architecture;
     uint32_t asked = model->options.context_tokens;
     if (asked == TARE_CONTEXT_MAX || asked <= architecture->context_tokens)
         return TARE_OK;
@@ -94,11 +127,15 @@ static tare_status read_and_plan(tare_model *model, const char *path, const tare
                        : checkpoint_open(model->runtime, path, CHECKPOINT_FOR_MODEL,
                                          &model->checkpoint, error);
     if (!status)
-        status = architecture_read(&model->architecture, model->checkpoint, error);
-    if (!status)
-        status = settle_options(model, error);
+        status = choose_kind(model, error);
     if (!status)
         status = read_tokenizer(model, error);
+    if (!status)
+        status = model->kind->read(model, error);
+    if (!status)
+        status = check_cache(model, error);
+    if (!status)
+        status = check_context(model, error);
     return status ? status : fit_choose(model, error);
 }
 
@@ -116,6 +153,7 @@ static tare_model_info describe(const tare_model *model) {
         .batch_tokens = chosen->sizes.batch_tokens,
         .logit_rows = chosen->sizes.logit_rows,
         .cache_type = chosen->sizes.cache_type,
+        .task = model->options.task,
     };
 }
 
@@ -136,6 +174,7 @@ static tare_status open_model(tare_runtime *runtime, const char *path,
         return fail_memory(error, "opening a model");
     }
     made->runtime = runtime;
+    made->region.allocator = tare_runtime_allocator(runtime);
     made->load_lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
     status = read_and_plan(made, path, files, options, error);
     if (status) {
@@ -172,7 +211,7 @@ void tare_model_release(tare_model *model) {
     tare_plan_release(model->chosen.plan);
     tare_tokenizer_release(model->tokenizer);
     checkpoint_close(model->checkpoint);
-    region_free(&model->pins);
+    region_free(&model->region);
     pthread_mutex_destroy(&model->load_lock);
     memory_free(model);
     tare_runtime_release(runtime);
@@ -210,4 +249,13 @@ tare_status tare_model_load(tare_model *model, const tare_load_options *options,
     if (status == TARE_ERROR_BUDGET)
         fit_explain_refusal(model, error);
     return status;
+}
+
+tare_status model_open_session(tare_model *model, tare_task task, tare_session **session,
+                               tare_error *error) {
+    if (task != model->options.task)
+        return fail(error, TARE_ERROR_STATE, "the model was opened for %s, not %s",
+                    tasks[model->options.task].purpose, tasks[task].purpose);
+    tare_status status = tare_model_load(model, NULL, error);
+    return status ? status : tare_session_open(model->program, session, error);
 }

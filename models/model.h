@@ -17,6 +17,19 @@ struct candidate {
     tare_plan *plan;
 };
 
+/* What differs between the tasks. */
+struct model_kind {
+    /* Fills in `architecture` and `own`, and may refuse or settle options. `tokenizer` is there. */
+    tare_status (*read)(tare_model *model, tare_error *error);
+    /* Makes the graph for the candidate's sizes, and fills in its ports. */
+    tare_status (*build)(const tare_model *model, struct candidate *candidate, tare_graph **graph,
+                         tare_error *error);
+    /* What is allocated beside each session. */
+    uint64_t (*session_bytes)(const tare_model *model, const struct candidate *candidate);
+};
+
+extern const struct model_kind generating_kind;
+
 struct tare_model {
     struct references references;
     tare_runtime *runtime;
@@ -25,12 +38,18 @@ struct tare_model {
     tare_tokenizer_info vocabulary;
     struct architecture architecture;
     tare_model_options options; /* sizes that were left to tare are still 0 */
-    struct region pins;         /* what options.pins points to */
+    const struct model_kind *kind;
+    const void *own;      /* the kind's settings */
+    struct region region; /* holds those, and what options.pins points to */
     struct candidate chosen;
     tare_model_info info;
     pthread_mutex_t load_lock;
     tare_program *_Atomic program;
 };
+
+/* Loads the model if need be, and opens a session, unless it was planned for another task. */
+tare_status model_open_session(tare_model *model, tare_task task, tare_session **session,
+                               tare_error *error);
 
 static inline tare_status fail_null(tare_error *error, const char *function) {
     return fail(error, TARE_ERROR_ARGUMENT, "%s: an argument is null", function);

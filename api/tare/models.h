@@ -151,6 +151,14 @@ enum {
     TARE_MODEL_TRACED = 1 /* plan for tare_sequence_trace, which makes runs slower */
 };
 
+/* What a model is planned for, and so what can be opened from it. */
+typedef int32_t tare_task;
+enum {
+    TARE_TASK_GENERATE = 1, /* sequences and chats */
+    TARE_TASK_EMBED = 2,    /* embedders; a family that generates can do this too */
+    TARE_TASK_SPEAK = 3     /* speakers */
+};
+
 /* To fit the budgets, tare lowers sizes that are left 0 and logs what it chose. It never lowers one
  * that is set, and takes a batch below 32 only with a context of at most 128. */
 typedef struct tare_model_options {
@@ -159,11 +167,13 @@ typedef struct tare_model_options {
     uint32_t batch_tokens;   /* most tokens computed at once; default: up to 512 */
     uint32_t logit_rows;     /* most rows of logits kept at once, up to the batch; default 1 */
     tare_type cache_type;    /* F16 (default), F32 or Q8_0 */
-    uint32_t sequence_count; /* how many may be open at once; default 1 */
+    uint32_t session_count;  /* how many, with memory of their own, at once; default 1 */
     uint32_t flags;
     /* Ended by one without a pattern; copied. Weights have the names that they have in the file,
      * and a layer's caches are named to match: "blk.3.key_cache", "blk.3.value_cache". */
     const tare_pin *pins;
+    tare_task task;        /* default: the family's own */
+    tare_type weight_type; /* quantises float matrices to this while loading; default: none */
 } tare_model_options;
 
 typedef struct tare_model_info {
@@ -179,6 +189,7 @@ typedef struct tare_model_info {
     uint32_t batch_tokens;
     uint32_t logit_rows;
     tare_type cache_type;
+    tare_task task;
 } tare_model_info;
 
 /* Reads headers and the tokenizer, and plans; it reads no weight. A model that does not fit opens

@@ -47,7 +47,7 @@ struct arguments {
     struct strings devices, exclusions;
     struct pins pins;
     const char *costs;
-    tare_type cache;
+    tare_type cache, quantize;
     bool no_mmap;
 
     const char *html, *trace, *only;

@@ -76,7 +76,7 @@ static void print_command(const struct command *command) {
         putchar('\n');
         print_wrapped(MODEL_HELP, 0);
     }
-    for (int i = 0; i < OPTION_COUNT; i++) {
+    for (int i = 0; i < option_count; i++) {
         if (!command_takes(command, options[i].group))
             continue;
         if (i == 0 || strcmp(group_title(options[i].group), group_title(options[i - 1].group)) != 0)

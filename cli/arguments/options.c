@@ -67,6 +67,8 @@ const struct option_row options[] = {
      .max = MAX_TOKENS},
     {GROUP_PLANNING, 0, "cache", "TYPE", KIND_CACHE, FIELD(cache),
      .help = "Type of the KV cache: f16, f32 or q8_0", .preset = "f16"},
+    {GROUP_PLANNING, 0, "quantize", "TYPE", KIND_WEIGHTS, FIELD(quantize),
+     .help = "Quantise float weights while loading: q8_0, q4_0 or q4_k"},
     {GROUP_PLANNING, 0, "no-mmap", NULL, KIND_FLAG, FIELD(no_mmap),
      .help = "Read the weights into memory instead of mapping them"},
     {GROUP_PLANNING, 0, "pin", "GLOB=DEVICE", KIND_PIN, FIELD(pins),
@@ -101,4 +103,5 @@ const struct option_row options[] = {
     {GROUP_GENERAL, 0, "version", NULL, KIND_FLAG, FIELD(version), .help = "Print the version"},
 };
 
-_Static_assert(COUNT_OF(options) == OPTION_COUNT, "OPTION_COUNT counts the rows");
+const int option_count = COUNT_OF(options);
+_Static_assert(COUNT_OF(options) <= MAX_OPTIONS, "there is room for each row");

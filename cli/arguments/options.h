@@ -34,7 +34,8 @@ enum kind {
     KIND_REAL,    /* float, from `min` to `max` */
     KIND_BUDGET,  /* struct budgets */
     KIND_PIN,     /* struct pins */
-    KIND_CACHE    /* tare_type */
+    KIND_CACHE,   /* tare_type */
+    KIND_WEIGHTS  /* tare_type */
 };
 
 struct option_row {
@@ -49,8 +50,9 @@ struct option_row {
     const char *preset; /* the default, as a user would write it */
 };
 
-enum { OPTION_COUNT = 37 };
+enum { MAX_OPTIONS = 64 };
 extern const struct option_row options[];
+extern const int option_count;
 
 /* Checks a value and stores it. The message says what was wanted, and leaves out the option. */
 tare_status option_set(const struct option_row *option, const char *value,

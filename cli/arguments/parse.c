@@ -13,7 +13,7 @@ enum { POSITIONAL = 1, FIRST_LONG = 256 };
 
 struct parser {
     struct arguments *arguments;
-    bool given[OPTION_COUNT];
+    bool given[MAX_OPTIONS];
 };
 
 /* Whether so many insertions, deletions or replacements turn one word into the other. */
@@ -62,7 +62,7 @@ static tare_status take_positional(struct arguments *arguments, const char *word
 static const struct option_row *find_option(int code) {
     if (code >= FIRST_LONG)
         return &options[code - FIRST_LONG];
-    for (int i = 0; code && i < OPTION_COUNT; i++)
+    for (int i = 0; code && i < option_count; i++)
         if (options[i].letter == code)
             return &options[i];
     return NULL;
@@ -73,7 +73,7 @@ static tare_status unknown_option(const char *word, tare_error *error) {
     word += strspn(word, "-");
     snprintf(name, sizeof name, "%.*s", (int)strcspn(word, "="), word);
     for (int edits = 1; edits <= 2; edits++)
-        for (int i = 0; i < OPTION_COUNT; i++)
+        for (int i = 0; i < option_count; i++)
             if (is_similar(name, options[i].name, edits) || strstr(name, options[i].name) == name)
                 return fail(error, TARE_ERROR_ARGUMENT, "unknown option --%s; did you mean --%s?",
                             name, options[i].name);
@@ -103,10 +103,10 @@ static tare_status take(struct parser *parser, int code, const char *word, tare_
 
 /* Goes on after a mistake, since --json may still follow, and keeps the first. */
 static tare_status take_all(struct parser *parser, int count, char **words, tare_error *error) {
-    struct option longs[OPTION_COUNT + 1] = {0};
-    char letters[2 * OPTION_COUNT + 3] = "-:";
+    struct option longs[MAX_OPTIONS + 1] = {0};
+    char letters[2 * MAX_OPTIONS + 3] = "-:";
     char *next_letter = strchr(letters, '\0');
-    for (int i = 0; i < OPTION_COUNT; i++) {
+    for (int i = 0; i < option_count; i++) {
         bool has_value = options[i].value_name != NULL;
         longs[i] = (struct option){options[i].name, has_value, NULL, FIRST_LONG + i};
         if (options[i].letter)
@@ -129,7 +129,7 @@ static tare_status check_whole(const struct parser *parser, tare_error *error) {
     const struct command *command = arguments->command;
     if (!command)
         return fail(error, TARE_ERROR_ARGUMENT, "no command was given");
-    for (int i = 0; i < OPTION_COUNT; i++)
+    for (int i = 0; i < option_count; i++)
         if (parser->given[i] && !command_takes(command, options[i].group))
             return fail(error, TARE_ERROR_ARGUMENT, "%s has no option --%s", command->name,
                         options[i].name);
@@ -158,7 +158,7 @@ static tare_status check_whole(const struct parser *parser, tare_error *error) {
 tare_status arguments_parse(int count, char **words, struct arguments *arguments,
                             tare_error *error) {
     *arguments = (struct arguments){.max_tokens = NOT_GIVEN, .seed = NOT_GIVEN};
-    for (int i = 0; i < OPTION_COUNT; i++)
+    for (int i = 0; i < option_count; i++)
         if (options[i].preset)
             option_set(&options[i], options[i].preset, arguments, NULL);
 

@@ -9,6 +9,8 @@
 #include <strings.h>
 
 static const char DIGITS[] = "0123456789";
+static const tare_type CACHE_TYPES[] = {TARE_TYPE_F16, TARE_TYPE_F32, TARE_TYPE_Q8_0, 0};
+static const tare_type WEIGHT_TYPES[] = {TARE_TYPE_Q8_0, TARE_TYPE_Q4_0, TARE_TYPE_Q4_K, 0};
 
 static tare_status read_count(const struct option_row *option, const char *value, uint64_t *count,
                               tare_error *error) {
@@ -111,14 +113,22 @@ static tare_status add_string(const struct option_row *option, const char *value
     return TARE_OK;
 }
 
-static tare_status read_cache(const char *value, tare_type *cache, tare_error *error) {
-    static const tare_type types[] = {TARE_TYPE_F16, TARE_TYPE_F32, TARE_TYPE_Q8_0};
-    for (size_t i = 0; i < COUNT_OF(types); i++) {
-        *cache = types[i];
-        if (strcasecmp(value, tare_type_describe(*cache)->name) == 0)
+/* `choices` is ended by 0. */
+static tare_status read_type(const char *value, const tare_type *choices, tare_type *type,
+                             tare_error *error) {
+    char names[128] = "";
+    for (; (*type = *choices); choices++) {
+        const char *name = tare_type_describe(*type)->name;
+        if (strcasecmp(value, name) == 0)
             return TARE_OK;
+        size_t used = strlen(names);
+        snprintf(names + used, sizeof names - used, "%s%s",
+                 !used        ? ""
+                 : choices[1] ? ", "
+                              : " or ",
+                 name);
     }
-    return fail(error, TARE_ERROR_ARGUMENT, "f16, f32 or q8_0");
+    return fail(error, TARE_ERROR_ARGUMENT, "%s", names);
 }
 
 tare_status option_set(const struct option_row *option, const char *value,
@@ -145,7 +155,9 @@ tare_status option_set(const struct option_row *option, const char *value,
     case KIND_PIN:
         return add_pin(value, field, error);
     case KIND_CACHE:
-        return read_cache(value, field, error);
+        return read_type(value, CACHE_TYPES, field, error);
+    case KIND_WEIGHTS:
+        return read_type(value, WEIGHT_TYPES, field, error);
     }
     return TARE_OK;
 }

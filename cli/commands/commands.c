@@ -4,7 +4,7 @@
 
 const struct command commands[] = {
     {"run", command_run, GROUP_TEXT | GROUP_REPLY | GROUP_SAMPLING | GROUP_TRACE | GROUPS_PLANNING,
-     .takes_model = true, .summary = "Continue a text",
+     .takes_model = true, .task = TARE_TASK_GENERATE, .summary = "Continue a text",
      .details = "The new text is printed as it is written, and Ctrl-C ends it. Without a text, the "
                 "model begins from its start token.",
      .example = "hf:openai-community/gpt2 -p 'Once upon a time' -n 64"},
@@ -14,7 +14,8 @@ const struct command commands[] = {
                 "or downloaded, and a budget may be more than this machine has. A text matters "
                 "only if it is long enough to need memory of its own.",
      .example = "hf:openai-community/gpt2 --budget host=600MiB --html plan.html"},
-    {"score", command_score, GROUP_TEXT | GROUPS_PLANNING, .takes_model = true, .needs_text = true,
+    {"score", command_score, GROUP_TEXT | GROUPS_PLANNING, .takes_model = true,
+     .task = TARE_TASK_GENERATE, .needs_text = true,
      .summary = "Print the log-probability of each token of a text",
      .details = "Logarithms are natural. The first token has none; it is the start token if the "
                 "model expects one. The perplexity comes last.",
@@ -24,7 +25,7 @@ const struct command commands[] = {
      .details = "No special token is added. A GGUF file that holds only a vocabulary will do.",
      .example = "hf:openai-community/gpt2 -p 'Hello, world'"},
     {"bench", command_bench, GROUP_BENCH | GROUPS_PLANNING, .takes_model = true,
-     .summary = "Measure tokens a second",
+     .task = TARE_TASK_GENERATE, .summary = "Measure tokens a second",
      .details = "After a warm-up, each part is timed on seeded random tokens, starting from "
                 "--depth tokens of context. Without --ctx, the context is just long enough.",
      .example = "model.gguf --prefill 512 --decode 64 --depth 4096"},

@@ -10,6 +10,7 @@ struct command {
     const char *name;
     command_function *perform;
     unsigned groups; /* of options, beside the general ones */
+    tare_task task;  /* that its model is planned for; 0: the model's own */
     bool takes_model, takes_plugin, needs_text, lists_devices;
     const char *summary, *details, *example;
 };

@@ -12,15 +12,16 @@ static const struct {
     const char *model_type;
     const char *gguf_name; /* null if GGUF has no name for this family alone */
     const struct family *family;
+    tare_task task;
 } families[] = {
-    {"gpt2", "gpt2", &gpt2_family},
-    {"gpt_bigcode", "starcoder", &gpt_bigcode_family},
-    {"gpt_neox", "gptneox", &gpt_neox_family},
-    {"gptj", NULL, &gptj_family},
-    {"llama", "llama", &llama_family},
-    {"mistral", NULL, &mistral_family},
-    {"qwen2", "qwen2", &qwen2_family},
-    {"qwen3", "qwen3", &qwen3_family},
+    {"gpt2", "gpt2", &gpt2_family, TARE_TASK_GENERATE},
+    {"gpt_bigcode", "starcoder", &gpt_bigcode_family, TARE_TASK_GENERATE},
+    {"gpt_neox", "gptneox", &gpt_neox_family, TARE_TASK_GENERATE},
+    {"gptj", NULL, &gptj_family, TARE_TASK_GENERATE},
+    {"llama", "llama", &llama_family, TARE_TASK_GENERATE},
+    {"mistral", NULL, &mistral_family, TARE_TASK_GENERATE},
+    {"qwen2", "qwen2", &qwen2_family, TARE_TASK_GENERATE},
+    {"qwen3", "qwen3", &qwen3_family, TARE_TASK_GENERATE},
 };
 
 static const struct {
@@ -47,7 +48,8 @@ static void find_family(struct architecture *architecture, struct settings *sett
         if (strcmp(name, own) == 0) {
             architecture->name = families[i].model_type;
             architecture->family = families[i].family;
-            settings->gguf_prefix = own;
+            architecture->gguf_name = families[i].gguf_name;
+            architecture->task = families[i].task;
             return;
         }
         size_t used = strlen(known);
@@ -117,13 +119,18 @@ static void read_common(struct architecture *a, struct settings *settings) {
         a->head = HEAD_SEPARATE;
 }
 
-tare_status architecture_read(struct architecture *architecture,
-                              const struct checkpoint *checkpoint, tare_error *error) {
+tare_status architecture_identify(struct architecture *architecture,
+                                  const struct checkpoint *checkpoint, tare_error *error) {
     *architecture = (struct architecture){0};
     struct settings settings = {.checkpoint = checkpoint, .error = error};
     find_family(architecture, &settings);
-    if (!architecture->family)
-        return settings.status;
+    return settings.status;
+}
+
+tare_status architecture_read(struct architecture *architecture,
+                              const struct checkpoint *checkpoint, tare_error *error) {
+    struct settings settings = {
+        .checkpoint = checkpoint, .gguf_prefix = architecture->gguf_name, .error = error};
     read_common(architecture, &settings);
     architecture->family->configure(architecture, &settings);
     double reach =

@@ -9,6 +9,8 @@ enum { MAX_CONTEXT_TOKENS = 1 << 24 };
 
 struct architecture {
     const char *name;
+    const char *gguf_name;
+    tare_task task; /* the family's own */
     const struct family *family;
     uint32_t layer_count;
     uint32_t width;
@@ -34,7 +36,10 @@ struct architecture {
     const struct value *layer_types; /* if there, it says which layers have the window */
 };
 
-/* The result refers to the checkpoint. */
+/* Finds the names, the task and the family. */
+tare_status architecture_identify(struct architecture *architecture,
+                                  const struct checkpoint *checkpoint, tare_error *error);
+/* Reads the rest of one that was identified. The result refers to the checkpoint. */
 tare_status architecture_read(struct architecture *architecture,
                               const struct checkpoint *checkpoint, tare_error *error);
 /* For a family's own settings: it turns the first `rotated_width` values of each head. */

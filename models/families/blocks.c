@@ -151,17 +151,12 @@ static tare_tensor rotate(struct network *n, const char *what, tare_tensor x) {
     return named(n, what, tare_graph_rotate(n->graph, x, n->rotary_table, pairing));
 }
 
-/* Returns the whole cache, [context, heads of keys, head width]. */
-static tare_tensor store(struct network *n, const char *what, tare_tensor values) {
-    const struct architecture *a = n->architecture;
-    const tare_dim shape[] = {n->sizes.context_tokens, a->kv_head_count, a->head_width};
-    tare_tensor cache = weights_layer_state(n, what, n->sizes.cache_type, 3, shape);
-    return tare_graph_write(n->graph, cache, n->ports.positions, values);
-}
-
 struct heads block_store(struct network *n, struct heads heads) {
-    heads.keys = store(n, "key_cache", heads.keys);
-    heads.values = store(n, "value_cache", heads.values);
+    if (!n->ports.slots)
+        return heads;
+    tare_tensor keys = n->ports.first_cache + 2 * n->layer;
+    heads.keys = tare_graph_write(n->graph, keys, n->ports.slots, heads.keys);
+    heads.values = tare_graph_write(n->graph, keys + 1, n->ports.slots, heads.values);
     return heads;
 }
 
@@ -178,16 +173,17 @@ struct heads block_rotate_and_store_joined(struct network *n, struct heads heads
     return heads;
 }
 
-static bool is_last_layer(const struct network *n) {
-    return n->layer + 1 == n->architecture->layer_count;
+/* Whether the layer goes on with the wanted rows alone. */
+static bool narrows(const struct network *n) {
+    return n->ports.output_rows && n->layer + 1 == n->architecture->layer_count;
 }
 
 tare_tensor block_wanted_rows(struct network *n, tare_tensor x) {
-    return is_last_layer(n) ? tare_graph_gather(n->graph, x, n->ports.output_rows) : x;
+    return narrows(n) ? tare_graph_gather(n->graph, x, n->ports.output_rows) : x;
 }
 
 static tare_tensor spans_of_layer(struct network *n) {
-    bool is_last = is_last_layer(n);
+    bool is_last = narrows(n);
     uint32_t window_tokens = architecture_window(n->architecture, n->layer);
     struct span_input *spans = &n->ports.spans[is_last ? 2 : window_tokens > 0];
     if (!spans->tensor) {
@@ -206,7 +202,7 @@ tare_tensor block_attend(struct network *n, struct heads heads, tare_tensor x) {
     tare_attention_options options = {
         .struct_size = sizeof options,
         .scale = a->attention_scale / (a->scales_attention_by_layer ? (float)n->layer + 1 : 1),
-        .spans = spans_of_layer(n),
+        .spans = n->sees_everything ? 0 : spans_of_layer(n),
     };
     tare_tensor mixed =
         named(n, "attention",
@@ -238,6 +234,8 @@ tare_tensor block_gated_feed_forward(struct network *n, tare_tensor x) {
 
 tare_tensor block_head(struct network *n, tare_tensor x) {
     const struct architecture *a = n->architecture;
+    if (n->result == NETWORK_HIDDEN)
+        return x;
     if (a->head == HEAD_TIED || (a->head == HEAD_TIED_IF_ABSENT && !weights_find(n, PART_HEAD)))
         return multiply_and_bias(n, PART_HEAD, x, n->embedding);
     return block_linear(n, PART_HEAD, x, n->ports.logit_count);

@@ -27,7 +27,8 @@ tare_tensor block_linear(struct network *network, enum part part, tare_tensor x,
 /* From three matrices, or from one that joins their rows. */
 struct heads block_project(struct network *network, tare_tensor x);
 struct heads block_project_joined(struct network *network, tare_tensor x);
-/* These put keys and values in the layer's caches, and return the whole caches in their place. */
+/* These put keys and values in the layer's caches, and return the whole caches in their place.
+ * A network without caches keeps them as they are. */
 struct heads block_store(struct network *network, struct heads heads);
 struct heads block_rotate_and_store(struct network *network, struct heads heads);
 /* Slices of one product cannot rotate in place, so this keeps one rotated copy at a time. */
@@ -41,7 +42,7 @@ tare_tensor block_attend(struct network *network, struct heads heads, tare_tenso
 tare_tensor block_feed_forward(struct network *network, tare_tensor x);
 tare_tensor block_gated_feed_forward(struct network *network, tare_tensor x);
 
-/* x [outputs, width] -> logits [outputs, vocabulary] */
+/* x [outputs, width] -> logits [outputs, vocabulary]; or x itself, for NETWORK_HIDDEN */
 tare_tensor block_head(struct network *network, tare_tensor x);
 
 #endif

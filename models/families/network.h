@@ -12,6 +12,12 @@ struct network_sizes {
     uint32_t batch_tokens;
     uint32_t logit_rows;
     tare_type cache_type;
+    tare_type weight_type; /* for float matrices, or 0 to leave them as they are */
+};
+
+enum network_result {
+    NETWORK_LOGITS, /* of the wanted rows, with keys and values kept in caches */
+    NETWORK_HIDDEN  /* every token's last state, with no cache: spans count rows of the batch */
 };
 
 /* The part of the cache that each token attends to, for layers that are alike in that. */
@@ -24,10 +30,13 @@ struct span_input {
 /* What is left of building, for running the graph. */
 struct network_ports {
     tare_tensor tokens;
-    tare_tensor positions; /* a token's position is also its row of the cache */
-    tare_tensor output_rows;
+    tare_tensor positions;
+    tare_tensor slots;          /* each token's row of the caches; 0 if there are none */
+    tare_tensor output_rows;    /* 0 if every row is wanted */
     struct span_input spans[3]; /* without a window, with one, and the last layer's */
-    tare_tensor logits;
+    tare_tensor result;
+    /* Each layer's keys and then its values are the state `first_cache` and those after it. */
+    tare_tensor first_cache;
     uint32_t logit_count;
     uint64_t parameter_count;
     uint64_t weight_bytes;
@@ -42,14 +51,21 @@ struct network {
     struct network_ports ports;
     tare_dim token_dim;
     tare_dim output_dim;
+    enum network_result result;
+    bool sees_everything; /* attention takes no spans */
     uint32_t layer;
     tare_tensor embedding;
     tare_tensor rotary_table;
 };
 
+/* Declares the caches, for so many layers of the architecture's heads. Another stage of the graph
+ * shares them by taking over `first_cache`. */
+void network_add_caches(struct network *network, uint32_t layer_count);
+
 tare_status network_build(const struct architecture *architecture,
                           const struct checkpoint *checkpoint, const struct network_sizes *sizes,
-                          tare_graph **graph, struct network_ports *ports, tare_error *error);
+                          enum network_result result, tare_graph **graph,
+                          struct network_ports *ports, tare_error *error);
 
 /* Computes `count` tokens from position `first` on, with logits for the last `logit_rows`. */
 tare_status network_run(const struct network_ports *ports, tare_session *session,

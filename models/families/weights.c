@@ -122,15 +122,25 @@ const tare_tensor_info *weights_find(const struct network *network, enum part pa
     return find(network, part, "weight", &name);
 }
 
+static tare_type loaded_type(const struct network *network, tare_type stored, tare_dim columns) {
+    const tare_type_info *from = tare_type_describe(stored);
+    const tare_type_info *to = tare_type_describe(network->sizes.weight_type);
+    return from && to && from->block_values == 1 && columns % to->block_values == 0 ? to->type
+                                                                                    : stored;
+}
+
 tare_tensor weights_matrix(struct network *network, enum part part, tare_dim rows,
                            tare_dim columns) {
-    if (!network->architecture->family->transposed || settings_are_gguf(&network->source) ||
-        !is_in_layer(part))
-        return add_parameter(network, part, "weight", 2, (tare_dim[]){rows, columns});
     tare_graph *graph = network->graph;
-    tare_tensor stored = add_parameter(network, part, "weight", 2, (tare_dim[]){columns, rows});
-    return fold(network, part, "weight", tare_graph_permute(graph, stored, (uint32_t[]){1, 0}),
-                tare_graph_type(graph, stored));
+    bool is_transposed = network->architecture->family->transposed &&
+                         !settings_are_gguf(&network->source) && is_in_layer(part);
+    const tare_dim shape[] = {is_transposed ? columns : rows, is_transposed ? rows : columns};
+    tare_tensor matrix = add_parameter(network, part, "weight", 2, shape);
+    tare_type stored = tare_graph_type(graph, matrix);
+    tare_type type = loaded_type(network, stored, columns);
+    if (is_transposed)
+        matrix = tare_graph_permute(graph, matrix, (uint32_t[]){1, 0});
+    return is_transposed || type != stored ? fold(network, part, "weight", matrix, type) : matrix;
 }
 
 tare_tensor weights_gain(struct network *network, enum part part, tare_dim width) {

@@ -24,10 +24,25 @@ static struct layout lay_out(uint32_t context_tokens, uint32_t logit_count,
     return layout;
 }
 
-uint64_t sequence_bytes(uint32_t context_tokens, uint32_t logit_count, uint32_t max_token_bytes) {
+static uint64_t session_bytes(const tare_model *model, const struct candidate *candidate) {
     enum { ALLOCATION_HEADER_BYTES = 16 };
-    return lay_out(context_tokens, logit_count, max_token_bytes).end + ALLOCATION_HEADER_BYTES;
+    return lay_out(candidate->sizes.context_tokens, candidate->ports.logit_count,
+                   model->vocabulary.max_token_bytes)
+               .end +
+           ALLOCATION_HEADER_BYTES;
 }
+
+static tare_status read_settings(tare_model *model, tare_error *error) {
+    return architecture_read(&model->architecture, model->checkpoint, error);
+}
+
+static tare_status build(const tare_model *model, struct candidate *candidate, tare_graph **graph,
+                         tare_error *error) {
+    return network_build(&model->architecture, model->checkpoint, &candidate->sizes, NETWORK_LOGITS,
+                         graph, &candidate->ports, error);
+}
+
+const struct model_kind generating_kind = {read_settings, build, session_bytes};
 
 static tare_sequence *allocate(tare_model *model) {
     const tare_model_info *info = &model->info;
@@ -52,9 +67,7 @@ tare_status tare_sequence_open(tare_model *model, tare_sequence **sequence, tare
         return fail_null(error, __func__);
     /* The session comes first, as it is what the plan's count of sequences limits. */
     tare_session *session = NULL;
-    tare_status status = tare_model_load(model, NULL, error);
-    if (!status)
-        status = tare_session_open(model->program, &session, error);
+    tare_status status = model_open_session(model, TARE_TASK_GENERATE, &session, error);
     if (status)
         return status;
     tare_sequence *made = allocate(model);
@@ -63,7 +76,7 @@ tare_status tare_sequence_open(tare_model *model, tare_sequence **sequence, tare
         return fail_memory(error, "opening a sequence");
     }
     made->session = session;
-    made->logits = tare_session_view(session, model->chosen.ports.logits);
+    made->logits = tare_session_view(session, model->chosen.ports.result);
     *sequence = made;
     return TARE_OK;
 }

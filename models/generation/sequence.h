@@ -36,9 +36,6 @@ struct tare_sequence {
     struct text_stream stream;
 };
 
-/* All that a sequence allocates beside its session. */
-uint64_t sequence_bytes(uint32_t context_tokens, uint32_t logit_count, uint32_t max_token_bytes);
-
 /* Whether the model has each token, and the context has room for them after `kept` others. */
 tare_status sequence_check_tokens(const tare_sequence *sequence, const tare_token *tokens,
                                   uint64_t token_count, uint32_t kept, tare_error *error);

@@ -186,7 +186,7 @@ Test(fit, only_the_logits_asked_for_are_reserved) {
 Test(fit, the_ledger_covers_what_sequences_allocate) {
     const char *path =
         hollow_model((struct hollow){1 << 20, 8, 8, 1, 1, 1 << 18, .lacks_head = true});
-    tare_model *model = open_model(path, 0, MODEL(.context_tokens = 1 << 18, .sequence_count = 2));
+    tare_model *model = open_model(path, 0, MODEL(.context_tokens = 1 << 18, .session_count = 2));
     tare_sequence *sequences[2];
     OK(tare_sequence_open(model, &sequences[0], &error));
     OK(tare_sequence_open(model, &sequences[1], &error));

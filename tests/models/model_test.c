@@ -32,7 +32,7 @@ Test(model, a_rotary_context_may_pass_the_trained_one_with_a_warning) {
 Test(model, sequences_are_limited_to_the_plan_and_independent) {
     tare_model *model;
     tare_sequence *sequences[3];
-    OK(tare_model_open(NULL, fixture("llama"), MODEL(.sequence_count = 2), &model, &error));
+    OK(tare_model_open(NULL, fixture("llama"), MODEL(.session_count = 2), &model, &error));
     OK(tare_sequence_open(model, &sequences[0], &error));
     OK(tare_sequence_open(model, &sequences[1], &error));
     cr_expect_neq(tare_sequence_open(model, &sequences[2], &error), TARE_OK);

@@ -120,7 +120,7 @@ Test(accuracy, two_sessions_on_two_threads_equal_their_solo_runs) {
     INSTALL_CARDS({.has_transfer_queue = true});
     tare_model *model = open_model_on(CARD_RUNTIME(), fixture("llama.gguf"),
                                       MODEL(.context_tokens = 600, .batch_tokens = BATCH,
-                                            .logit_rows = BATCH, .sequence_count = 2));
+                                            .logit_rows = BATCH, .session_count = 2));
     struct run solo[2], together[2];
     for (int i = 0; i < 2; i++) {
         solo[i] = together[i] = (struct run){open_sequence_only_on(model, "vulkan0"),

@@ -149,7 +149,7 @@ Test(faults, a_lost_device_ends_its_sessions_and_the_cpu_then_works) {
     INSTALL_CARDS({.skips_dispatches = true});
     tare_model *model =
         open_model_on(CARD_RUNTIME(), fixture("llama.gguf"),
-                      MODEL(.context_tokens = 16, .batch_tokens = 1, .sequence_count = 2));
+                      MODEL(.context_tokens = 16, .batch_tokens = 1, .session_count = 2));
     tare_sequence *first = open_sequence_only_on(model, "vulkan0");
     tare_sequence *second = open_sequence_only_on(model, "vulkan0");
     const tare_token tokens[8] = {0};
