@@ -4,7 +4,8 @@
 Needs tokenizers and sentencepiece. The strings mix scripts, code, digits, white space and the
 tokenizer's own added tokens. Each is encoded twice: as plain text, and with control tokens parsed
 and the start and end tokens added. A tokenizer.model is compared with `sentencepiece` instead, and
-as plain text only. A tokenizer.gguf in a folder is held to the same reference as the folder.
+as plain text only. A tokenizer.gguf in a folder is held to the same reference as the folder,
+and so is a vocab.txt, without the tokenizer.json.
 
 With no folder it takes every kind in tests/models/tokenizer/fixtures.
 """
@@ -15,6 +16,7 @@ import argparse
 import ctypes
 import random
 import sys
+import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -24,7 +26,10 @@ from tokenizers import Tokenizer
 ROOT = Path(__file__).resolve().parent.parent
 FIXTURES = ROOT / "tests/models/tokenizer/fixtures"
 # Fixtures whose reference is another's tokenizer.json.
-SAME_AS = {FIXTURES / "vocab-merges": FIXTURES / "qwen2"}
+SAME_AS = {
+    FIXTURES / "vocab-merges": FIXTURES / "qwen2",
+    FIXTURES / "vocab-txt": FIXTURES / "bert-cased",
+}
 PLAIN, SPECIAL = 0, 3  # flags of tare_tokenizer_encode
 ERROR_BYTES = 4096  # more than a tare_error, whose message follows a 32-bit status
 
@@ -54,6 +59,8 @@ WORDS = [
     *("'s", "'t", "'re", "'LL", "'d", "'", "caf\u00e9", "cafe\u0301", "\ufb01x", "\u2581"),
     *("if (a) {", "return b;", "}", "def f(x):", "x86_64", "->", "==", "//", "#include <a.h>"),
     *("--", "...", "!!", ",", ".", "<", "|>", "\U0001f468\u200d\U0001f469", "\u2764\ufe0f"),
+    *("\u00bfC\u00f3mo", " est\u00e1s", " ma\u00f1ana", " ping\u00fcino", "\u00a1Ol\u00e9!", "##ing"),
+    *("\u4f60\u597d", "\u4e16\u754c\u3002", "\u0130", "\ufffd", "\ue000", "\uf900", "ab" * 49),
 ]
 SPACES = [" ", " ", " ", "\t", "\n", "\r\n", "\r", "\u00a0", "\u3000", "\u0085", "\ufeff"]
 
@@ -120,22 +127,35 @@ def reference(folder: Path, count: int, seed: int) -> tuple[list[str], dict[int,
     return texts, expected
 
 
+def forms(folder: Path, scratch: Path) -> dict[str, Path]:
+    """The paths that should give the folder's ids, by name."""
+    paths = {str(p.relative_to(folder.parent)): p for p in (folder, *folder.glob("tokenizer.gguf"))}
+    if (folder / "vocab.txt").is_file() and (folder / "tokenizer.json").is_file():
+        for file in folder.iterdir():
+            if file.name != "tokenizer.json":
+                (scratch / file.name).symlink_to(file.absolute())
+        paths[f"{folder.name}/vocab.txt"] = scratch
+    return paths
+
+
 def compare(library: ctypes.CDLL, folder: Path, count: int, seed: int) -> bool:
     texts, expected = reference(SAME_AS.get(folder, folder), count, seed)
     passed = True
-    for path in folder, *folder.glob("tokenizer.gguf"):
+    scratch = tempfile.TemporaryDirectory()
+    for name, path in forms(folder, Path(scratch.name)).items():
         wrong = [
             (text, flags, got, wanted)
             for flags, ids in expected.items()
             for text, got, wanted in zip(texts, tare_ids(library, path, texts, flags), ids)
             if got != wanted
         ]
-        name, total = path.relative_to(folder.parent), count * len(expected)
+        total = count * len(expected)
         print(f"{'FAIL' if wrong else 'ok  '} {name}: {len(wrong)} of {total} differ", flush=True)
         if wrong:
             text, flags, got, wanted = min(wrong, key=lambda case: len(case[0]))
             print(f"     the shortest, with flags {flags}: {text!a} gives {got}, not {wanted}")
             passed = False
+    scratch.cleanup()
     return passed
 
 

@@ -37,6 +37,7 @@ from tokenizers import pre_tokenizers as pre
 FOLDER = Path(__file__).resolve().parent.parent / "tests/models/tokenizer/fixtures"
 SPACE = "\u2581"
 CONTROLS = ["<|endoftext|>", "<|im_start|>", "<|im_end|>"]
+BERT_CONTROLS = ["[UNK]", "[CLS]", "[SEP]", "[MASK]"]
 GPT4 = (
     r"(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?\p{L}+|\p{N}{1,3}"
     r"| ?[^\s\p{L}\p{N}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+"
@@ -85,10 +86,16 @@ def random_texts() -> list[str]:
     ]
 
 
-ALL_TEXTS = TEXTS + random_texts()
+BERT_TEXTS = [
+    "the[SEP]box [MASK] [unused0] [sep] ##a a##a",
+    "\u0130stanbul \u039f\u0394\u039f\u03a3 \u00bfQu\u00e9? a\ufffdb\ue000c\x0bd \uf900a$b\u20acc",
+    "a" * 100 + " " + "a" * 101,
+]
+TRAINED_TEXTS = TEXTS + random_texts()
+ALL_TEXTS = TRAINED_TEXTS + BERT_TEXTS
 # Merges are learned from the texts themselves, without the usual cuts, so that many of them would
 # cross a cut that was made in the wrong place.
-CORPUS = [text for text in ALL_TEXTS if "<" not in text and "\u9f98" not in text]
+CORPUS = [text for text in TRAINED_TEXTS if "<" not in text and "\u9f98" not in text]
 
 
 def write_json(path: Path, value: object, **options: Any) -> None:
@@ -339,6 +346,71 @@ def save_sentencepiece_kinds() -> None:
     save("metaspace-split", split, 1)
 
 
+# ---- WordPiece ----
+
+
+def choose_words() -> dict[str, int]:
+    """Most characters of the texts, and seeded runs of them, to begin words and to go on."""
+    rng = random.Random(2)
+    forms = [normalizers.BertNormalizer(lowercase=lowers) for lowers in (False, True)]
+    texts = [form.normalize_str(text) for form in forms for text in CORPUS + BERT_TEXTS]
+    cut = pre.BertPreTokenizer().pre_tokenize_str
+    pieces = dict.fromkeys(["[PAD]", "[unused0]", *BERT_CONTROLS, "##", "###", "a", "##a"])
+    for word in (word for text in texts for word, _ in cut(text)):
+        for begin in range(len(word)):
+            for length, chance in (1, 0.8), (rng.randint(2, 6), 0.3):
+                if rng.random() < chance:
+                    pieces["##" * (begin > 0) + word[begin : begin + length]] = None
+    return {piece: number for number, piece in enumerate(pieces)}
+
+
+def wordpiece(vocabulary: dict[str, int], longest: int = 100, **options: bool) -> Tokenizer:
+    tokenizer = Tokenizer(
+        models.WordPiece(vocabulary, unk_token="[UNK]", max_input_chars_per_word=longest)
+    )
+    tokenizer.normalizer = normalizers.BertNormalizer(**options)
+    tokenizer.pre_tokenizer = pre.BertPreTokenizer()
+    tokenizer.add_special_tokens(["[PAD]", *BERT_CONTROLS])
+    tokenizer.post_processor = template(tokenizer, "[CLS] $A [SEP]")
+    return tokenizer
+
+
+def add_words(writer: Any, tokenizer: Tokenizer) -> None:
+    """GGUF marks the pieces that begin a word, not those that go on."""
+    tokens = [tokenizer.id_to_token(i) for i in range(tokenizer.get_vocab_size())]
+    controls = tokenizer.get_added_tokens_decoder()
+    marked = [t[2:] if t.startswith("##") else SPACE + t for t in tokens]
+    kinds = gguf.TokenType.NORMAL, gguf.TokenType.CONTROL
+    writer.add_tokenizer_model("bert")
+    writer.add_token_list([t if i in controls else marked[i] for i, t in enumerate(tokens)])
+    writer.add_token_types([kinds[i in controls] for i in range(len(tokens))])
+    writer.add_bos_token_id(tokens.index("[CLS]"))
+    writer.add_sep_token_id(tokens.index("[SEP]"))
+    writer.add_unk_token_id(tokens.index("[UNK]"))
+    if not tokenizer.normalizer.lowercase:
+        writer.add_bool("tokenizer.ggml.normalizer.lowercase", False)
+
+
+def save_wordpiece_kinds() -> None:
+    vocabulary = choose_words()
+    for name, lowers in ("bert-uncased", True), ("bert-cased", False):
+        tokenizer = wordpiece(vocabulary, lowercase=lowers)
+        save(name, tokenizer, 1)
+        writer = gguf.GGUFWriter(FOLDER / name / "tokenizer.gguf", "bert")
+        add_words(writer, tokenizer)
+        finish_gguf(writer)
+
+    record("vocab-txt", tokenizer, 1)
+    tokenizer.model.save(str(FOLDER / "vocab-txt"))
+    write_json(FOLDER / "vocab-txt/tokenizer_config.json", {"do_lower_case": False})
+
+    other = wordpiece(
+        vocabulary, 5, clean_text=False, handle_chinese_chars=False, strip_accents=False
+    )
+    other.add_tokens(["<TOOL>", "box", AddedToken("word", single_word=True)])
+    save("bert-options", other, 1)
+
+
 def main() -> None:
     shutil.rmtree(FOLDER, ignore_errors=True)
     write_json(FOLDER / "texts.json", {"texts": ALL_TEXTS}, ensure_ascii=True, indent=0)
@@ -346,6 +418,7 @@ def main() -> None:
     save_published_kinds(trained)
     save_other_options(trained)
     save_sentencepiece_kinds()
+    save_wordpiece_kinds()
 
 
 if __name__ == "__main__":

@@ -29,11 +29,6 @@ struct merging {
     struct link *links;
 };
 
-static inline tare_token find_normal(const struct vocabulary *vocabulary, struct text text) {
-    tare_token token = vocabulary_find(vocabulary, text);
-    return token >= 0 && vocabulary->pieces[token].kind == PIECE_NORMAL ? token : TARE_NO_TOKEN;
-}
-
 static inline size_t unit_end(const struct bpe *bpe, struct text word, size_t offset) {
     return bpe->vocabulary.spelling == SPELLING_BYTES ? offset + 1 : text_next(word, offset);
 }
@@ -45,8 +40,8 @@ static inline uint64_t rank_pair(const struct merging *merging, uint32_t left) {
     uint32_t right = merging->links[left].next;
     if (right == merging->word.bytes)
         return NO_PAIR;
-    tare_token token =
-        find_normal(&bpe->vocabulary, text_part(merging->word, left, merging->links[right].next));
+    tare_token token = vocabulary_find_normal(
+        &bpe->vocabulary, text_part(merging->word, left, merging->links[right].next));
     if (token == TARE_NO_TOKEN)
         return NO_PAIR;
     uint32_t rank = bpe->vocabulary.pieces[token].rank;
@@ -105,7 +100,7 @@ static bool has_byte_tokens(const struct vocabulary *vocabulary, struct text sym
 
 static void put_symbol(struct bpe_encoder *encoder, struct text symbol) {
     const struct vocabulary *vocabulary = &encoder->bpe->vocabulary;
-    tare_token token = find_normal(vocabulary, symbol);
+    tare_token token = vocabulary_find_normal(vocabulary, symbol);
     if (token != TARE_NO_TOKEN) {
         encoder->tokens[encoder->token_count++] = token;
     } else if (has_byte_tokens(vocabulary, symbol)) {
@@ -124,7 +119,7 @@ static struct text drop_unknown(const struct bpe *bpe, struct text word, char *k
         end = unit_end(bpe, word, begin);
         struct text unit = text_part(word, begin, end);
         if (has_byte_tokens(&bpe->vocabulary, unit) ||
-            find_normal(&bpe->vocabulary, unit) != TARE_NO_TOKEN)
+            vocabulary_find_normal(&bpe->vocabulary, unit) != TARE_NO_TOKEN)
             for (size_t i = begin; i < end; i++)
                 kept[count++] = word.start[i];
     }
@@ -218,7 +213,8 @@ bool bpe_append_word(struct bpe_encoder *encoder, struct text word) {
     const struct bpe *bpe = encoder->bpe;
     if (bpe->vocabulary.spelling == SPELLING_CHARACTERS && !restore_spaces(encoder, &word))
         return false;
-    tare_token whole = bpe->takes_whole_words ? find_normal(&bpe->vocabulary, word) : TARE_NO_TOKEN;
+    tare_token whole =
+        bpe->takes_whole_words ? vocabulary_find_normal(&bpe->vocabulary, word) : TARE_NO_TOKEN;
     if (whole != TARE_NO_TOKEN)
         return bpe_append_token(encoder, whole);
     size_t first = encoder->token_count;

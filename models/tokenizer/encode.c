@@ -96,11 +96,31 @@ static tare_status split(struct encoding *encoding, uint32_t index, struct part 
     return status ? status : flush(encoding, &splitting);
 }
 
+static tare_status split_words(struct encoding *encoding, uint32_t index, struct part whole) {
+    tare_status status = TARE_OK;
+    for (struct text rest = whole.text; !status && rest.bytes > 0;) {
+        struct text word = text_take_word(&rest);
+        status = encode_from_step(
+            encoding, index + 1,
+            (struct part){word, whole.is_at_start && word.start == whole.text.start});
+    }
+    return status;
+}
+
+static bool append_word(struct encoding *encoding, struct text word) {
+    const tare_tokenizer *tokenizer = encoding->tokenizer;
+    return vocabulary_has_words(&tokenizer->bpe.vocabulary)
+               ? wordpiece_append_word(&encoding->output, word, tokenizer->max_word_characters)
+               : bpe_append_word(&encoding->output, word);
+}
+
 static tare_status encode_from_step(struct encoding *encoding, uint32_t index, struct part part) {
     const struct steps *steps = &encoding->tokenizer->steps;
     for (; part.text.bytes > 0 && index < steps->count; index++) {
         if (steps->list[index].kind == STEP_SPLIT)
             return split(encoding, index, part);
+        if (steps->list[index].kind == STEP_WORDS)
+            return split_words(encoding, index, part);
         if (!step_rewrite(&steps->list[index], part.is_at_start, &encoding->buffers[index],
                           &part.text))
             return memory_status(encoding, false);
@@ -109,8 +129,7 @@ static tare_status encode_from_step(struct encoding *encoding, uint32_t index, s
         return fail(encoding->error, TARE_ERROR_BOUNDS,
                     "the text has a word of %zu bytes once normalised; the limit is %d",
                     part.text.bytes, INT32_MAX);
-    return memory_status(encoding,
-                         part.text.bytes == 0 || bpe_append_word(&encoding->output, part.text));
+    return memory_status(encoding, part.text.bytes == 0 || append_word(encoding, part.text));
 }
 
 /* ---- Added tokens and normalisers ---- */

@@ -1,9 +1,9 @@
-/* The three forms that a Hugging Face folder's tokenizer takes, and the settings that they share.
+/* The forms that a Hugging Face folder's tokenizer takes, and the settings that they share.
  */
 #ifndef TARE_MODELS_TOKENIZER_FOLDER_H
 #define TARE_MODELS_TOKENIZER_FOLDER_H
 
-#include "models/formats/file.h"
+#include "models/formats/reader.h"
 #include "models/tokenizer/parts.h"
 
 struct folder {
@@ -30,21 +30,36 @@ tare_status folder_read_sentencepiece(struct folder *folder, const struct file *
                                       tare_error *error);
 tare_status folder_read_vocab_json(struct folder *folder, const struct file *file,
                                    tare_error *error);
+tare_status folder_read_vocab_txt(struct folder *folder, const struct file *file,
+                                  tare_error *error);
 /* This follows vocab.json. */
 tare_status folder_read_merges_txt(struct folder *folder, const struct file *file,
                                    tare_error *error);
+
+/* Without its end or trailing spaces. A line too long to be a merge comes in parts. */
+struct text folder_read_line(struct reader *reader);
+/* For a file that means nothing without the class that reads it. `name` may be null. */
+tare_status folder_refuse_class(const struct value *name, tare_error *error);
+/* What the settings give for a key such as "unk_token"; empty if nothing. */
+struct text folder_special_spelling(const struct folder *folder, const char *key);
+
+/* Whether the settings name BERT's tokenizer, or none. */
+bool folder_is_bert(const struct folder *folder);
+/* `record` is the BertNormalizer of a tokenizer.json, or null. The settings override it. */
+struct bert_normalizer folder_bert_normalizer(const struct folder *folder,
+                                              const struct value *record);
 
 /* Once the pieces and steps are in place: adds the tokens that `listed` describes, which may be
  * null, and those that the settings add, and seals the vocabulary. */
 tare_status folder_seal(struct folder *folder, const struct value *listed, enum spelling spelling,
                         tare_error *error);
 
-/* Makes a token of the sealed vocabulary a control token. It passes over TARE_NO_TOKEN, and over a
+/* Makes a token a control token. It passes over TARE_NO_TOKEN, and over a
  * single byte, which ordinary text needs. */
 tare_status folder_make_control(const struct folder *folder, tare_token token, tare_error *error);
 
 /* The steps of a tokenizer.json, and the spelling that they imply. */
-tare_status steps_read_json(struct steps *steps, const struct value *root, enum spelling *spelling,
-                            tare_error *error);
+tare_status folder_read_steps(struct folder *folder, const struct value *root,
+                              enum spelling *spelling, tare_error *error);
 
 #endif

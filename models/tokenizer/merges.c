@@ -77,7 +77,7 @@ tare_status bpe_finish(struct bpe *bpe, tare_error *error) {
     for (size_t byte = 0; byte < COUNT_OF(vocabulary->byte_tokens); byte++)
         bpe->drops_text |=
             vocabulary->byte_tokens[byte] == TARE_NO_TOKEN && bpe->unknown == TARE_NO_TOKEN;
-    if (vocabulary->spelling == SPELLING_BYTES || bpe->drops_text)
+    if (vocabulary->spelling != SPELLING_CHARACTERS || bpe->drops_text)
         return TARE_OK;
 
     bpe->neighbours = memory_allocate(vocabulary->text.allocator, 256, sizeof *bpe->neighbours);

@@ -1,6 +1,6 @@
 /* The inside of a tokenizer, and the readers that fill it. Encoding goes:
  *
- *     text -> added tokens -> normalisers -> added tokens -> pre-tokenizers -> merges -> tokens
+ *     text -> added tokens -> normalisers -> added tokens -> pre-tokenizers -> pieces -> tokens
  *
  * Once it is made, nothing in it changes but its count of references. */
 #ifndef TARE_MODELS_TOKENIZER_PARTS_H
@@ -11,6 +11,7 @@
 #include "models/tokenizer/bpe.h"
 #include "models/tokenizer/steps.h"
 #include "models/tokenizer/tokenizer.h"
+#include "models/tokenizer/wordpiece.h"
 #include "support/handle.h"
 
 enum { MAX_LISTED_TOKENS = 64 };
@@ -29,8 +30,9 @@ struct tare_tokenizer {
     struct added_tokens added;
     struct added_tokens added_normalized; /* found after the normalisers */
     struct steps steps;
-    struct bpe bpe;
-    struct token_list before; /* a whole text */
+    struct bpe bpe;               /* for WordPiece, only its vocabulary and unknown token */
+    uint64_t max_word_characters; /* for WordPiece */
+    struct token_list before;     /* a whole text */
     struct token_list after;
     struct token_list ends;
 };

@@ -18,6 +18,7 @@ static const struct form {
     {"tokenizer.json", folder_read_tokenizer_json, NULL, NULL},
     {"tokenizer.model", folder_read_sentencepiece, NULL, NULL},
     {"vocab.json", folder_read_vocab_json, "merges.txt", folder_read_merges_txt},
+    {"vocab.txt", folder_read_vocab_txt, NULL, NULL},
 };
 
 static const struct form *find_form(const struct checkpoint *checkpoint) {
@@ -123,8 +124,18 @@ static const struct value *special_setting(const struct folder *folder, const ch
     return setting ? setting : value_member(&folder->special_map, key);
 }
 
+struct text folder_special_spelling(const struct folder *folder, const char *key) {
+    return content_of(special_setting(folder, key));
+}
+
 static tare_token named_token(const struct folder *folder, const struct value *record) {
-    return vocabulary_find(&folder->tokenizer->bpe.vocabulary, content_of(record));
+    const struct vocabulary *vocabulary = &folder->tokenizer->bpe.vocabulary;
+    tare_token token = vocabulary_find(vocabulary, content_of(record));
+    /* In WordPiece, a normal piece with these bytes is the end of some word. */
+    return token >= 0 && vocabulary_has_words(vocabulary) &&
+                   vocabulary->pieces[token].kind == PIECE_NORMAL
+               ? TARE_NO_TOKEN
+               : token;
 }
 
 static tare_token numbered_token(const struct folder *folder, const struct value *setting) {
@@ -201,6 +212,26 @@ static tare_status read_special(const struct folder *folder, tare_error *error) 
 
 /* ---- The files ---- */
 
+struct text folder_read_line(struct reader *reader) {
+    size_t most = min_u64(2 * (size_t)MAX_TOKEN_BYTES, reader->file->bytes - reader->offset);
+    if (reader->ready_bytes < most && !reader_fill(reader, most))
+        return text_of("");
+    struct text line = {reader->next, 0};
+    while (line.bytes < most && line.start[line.bytes] != '\n' && line.start[line.bytes] != '\r')
+        line.bytes++;
+    struct text rest = {line.start + line.bytes, most - line.bytes};
+    reader_skip(reader, min_u64(line.bytes + 1 + text_starts_with(rest, text_of("\r\n")), most));
+    while (line.bytes > 0 && line.start[line.bytes - 1] == ' ')
+        line.bytes--;
+    return line;
+}
+
+tare_status folder_refuse_class(const struct value *name, tare_error *error) {
+    return fail(error, TARE_ERROR_UNSUPPORTED,
+                "belongs to the tokenizer '%s', which tare reads only from a tokenizer.json",
+                value_string(name) ? name->string : "(not named)");
+}
+
 static tare_status read_file(struct folder *folder, const char *name, file_reader read,
                              tare_error *error) {
     struct file file;
@@ -218,9 +249,10 @@ tare_status tokenizer_read_folder(tare_tokenizer *tokenizer, const struct checkp
                                   tare_error *error) {
     const struct form *form = find_form(checkpoint);
     if (!form)
-        return fail(error, TARE_ERROR_FILE,
-                    "%s: has no tokenizer: no tokenizer.json, tokenizer.model or vocab.json",
-                    checkpoint_path(checkpoint));
+        return fail(
+            error, TARE_ERROR_FILE,
+            "%s: has no tokenizer: no tokenizer.json, tokenizer.model, vocab.json or vocab.txt",
+            checkpoint_path(checkpoint));
     struct folder folder = {
         .tokenizer = tokenizer,
         .checkpoint = checkpoint,

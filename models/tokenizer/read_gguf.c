@@ -171,7 +171,7 @@ static tare_status read_special(tare_tokenizer *tokenizer, const struct checkpoi
     return status ? status : add_literal_pieces(tokenizer, error);
 }
 
-/* ---- The two models ---- */
+/* ---- The models ---- */
 
 static tare_status read_vocabulary(tare_tokenizer *tokenizer, const struct checkpoint *checkpoint,
                                    enum spelling spelling, bool adds_start, tare_error *error) {
@@ -216,6 +216,50 @@ static tare_status read_byte_level(tare_tokenizer *tokenizer, const struct check
     return status ? status : read_merges(tokenizer, checkpoint, error);
 }
 
+/* Files of different ages name the tokens around a text by different keys, or leave them to be
+ * BERT's own. */
+static tare_status find_bert_token(const tare_tokenizer *tokenizer,
+                                   const struct checkpoint *checkpoint, const char *key,
+                                   const char *other_key, const char *spelling, tare_token *token,
+                                   tare_error *error) {
+    *token = vocabulary_search(&tokenizer->bpe.vocabulary, text_of(spelling));
+    *token = named_token(tokenizer, checkpoint, key,
+                         named_token(tokenizer, checkpoint, other_key, *token));
+    return *token != TARE_NO_TOKEN ? TARE_OK
+                                   : fail(error, TARE_ERROR_FORMAT, "%s names no token", key);
+}
+
+static tare_status read_wordpiece(tare_tokenizer *tokenizer, const struct checkpoint *checkpoint,
+                                  tare_error *error) {
+    bool lowers = value_boolean(checkpoint_setting(checkpoint, KEY("normalizer.lowercase")), true);
+    struct bert_normalizer normalizer = {
+        .cleans = true,
+        .spaces_chinese = true,
+        .strips_accents =
+            value_boolean(checkpoint_setting(checkpoint, KEY("normalizer.strip_accents")), lowers),
+        .lowers = lowers,
+    };
+    tokenizer->max_word_characters = WORDPIECE_WORD_CHARACTERS;
+    tare_token *start = &tokenizer->info.start_token;
+    tare_token end;
+    tare_status status;
+    /* The format itself misspells "separator". */
+    if ((status = wordpiece_add_steps(&tokenizer->steps, normalizer, error)) ||
+        (status = read_pieces(tokenizer, checkpoint, error)) ||
+        (status = find_bert_token(tokenizer, checkpoint, KEY("cls_token_id"), KEY("bos_token_id"),
+                                  "[CLS]", start, error)) ||
+        (status = find_bert_token(tokenizer, checkpoint, KEY("seperator_token_id"),
+                                  KEY("eos_token_id"), "[SEP]", &end, error)) ||
+        (status =
+             find_bert_token(tokenizer, checkpoint, KEY("unknown_token_id"),
+                             KEY("unknown_token_id"), "[UNK]", &tokenizer->bpe.unknown, error)) ||
+        (status = token_list_add(&tokenizer->before, *start, error)) ||
+        (status = token_list_add(&tokenizer->after, end, error)) ||
+        (status = add_literal_pieces(tokenizer, error)))
+        return status;
+    return vocabulary_seal(&tokenizer->bpe.vocabulary, SPELLING_BEGUN, error);
+}
+
 bool gguf_has_tokenizer(const struct checkpoint *checkpoint) {
     const struct value *model = checkpoint_setting(checkpoint, KEY("model"));
     return value_string(model) && !value_equals(model, "none") && !value_equals(model, "no_vocab");
@@ -231,6 +275,8 @@ tare_status tokenizer_read_gguf(tare_tokenizer *tokenizer, const struct checkpoi
         status = read_byte_level(tokenizer, checkpoint, error);
     else if (value_equals(model, "llama"))
         status = read_sentencepiece(tokenizer, checkpoint, error);
+    else if (value_equals(model, "bert"))
+        status = read_wordpiece(tokenizer, checkpoint, error);
     else
         status = fail(error, TARE_ERROR_UNSUPPORTED,
                       "has the tokenizer '%s', which tare does not support", model->string);

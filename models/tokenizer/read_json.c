@@ -1,6 +1,5 @@
 /* A tokenizer from tokenizer.json, or from the vocab.json and merges.txt that came before it. */
 #include "models/formats/json.h"
-#include "models/formats/reader.h"
 #include "models/tokenizer/folder.h"
 #include "models/tokenizer/presets.h"
 #include "support/numbers.h"
@@ -79,7 +78,33 @@ static tare_status add_merges(const struct reading *reading, struct bpe *bpe, ta
 
 /* ---- tokenizer.json ---- */
 
-static tare_status check_model(const struct value *model, tare_error *error) {
+static bool is_wordpiece(const struct value *model) {
+    const struct value *type = value_member(model, "type");
+    return type ? value_equals(type, "WordPiece")
+                : !!value_member(model, "max_input_chars_per_word");
+}
+
+/* Before the vocabulary is sealed. */
+static tare_status read_wordpiece(struct folder *folder, const struct value *model,
+                                  tare_error *error) {
+    tare_tokenizer *tokenizer = folder->tokenizer;
+    const struct value *prefix = value_member(model, "continuing_subword_prefix");
+    const struct value *limit = value_member(model, "max_input_chars_per_word");
+    struct text unknown = text_of_value(value_member(model, "unk_token"));
+    if (!value_equals(prefix, "##"))
+        return fail(error, TARE_ERROR_UNSUPPORTED,
+                    "has the continuing_subword_prefix '%s', where tare supports '##'",
+                    text_of_value(prefix).start);
+    if (value_natural(limit) < 0)
+        return fail(error, TARE_ERROR_FORMAT, "model.max_input_chars_per_word is not a count");
+    tokenizer->max_word_characters = (uint64_t)value_natural(limit);
+    tokenizer->bpe.unknown = vocabulary_search(&tokenizer->bpe.vocabulary, unknown);
+    if (tokenizer->bpe.unknown == TARE_NO_TOKEN)
+        return fail(error, TARE_ERROR_FORMAT, "lacks its unk_token, '%s'", unknown.start);
+    return TARE_OK;
+}
+
+static tare_status check_bpe(const struct value *model, tare_error *error) {
     static const char *const affixes[] = {"continuing_subword_prefix", "end_of_word_suffix"};
     /* The oldest files give no type. */
     const struct value *type = value_member(model, "type");
@@ -175,20 +200,25 @@ tare_status folder_read_tokenizer_json(struct folder *folder, const struct file 
 
     const struct value *model = value_member(&root, "model");
     enum spelling spelling;
-    if ((status = check_model(model, error)) ||
-        (status = steps_read_json(&tokenizer->steps, &root, &spelling, error)))
+    bool has_words = is_wordpiece(model);
+    if ((status = has_words ? read_wordpiece(folder, model, error) : check_bpe(model, error)) ||
+        (status = folder_read_steps(folder, &root, &spelling, error)))
         return status;
+    if (has_words != (spelling == SPELLING_CONTINUED))
+        return fail(error, TARE_ERROR_UNSUPPORTED,
+                    "has only one of WordPiece and BertPreTokenizer, which tare supports together");
     if (spelling == SPELLING_CHARACTERS &&
         value_boolean(value_member(model, "byte_fallback"), false))
         mark_byte_pieces(&bpe->vocabulary);
     if ((status = folder_seal(folder, value_member(&root, "added_tokens"), spelling, error)) ||
-        (status = add_merges(&reading, bpe, error)) ||
+        (status = has_words ? TARE_OK : add_merges(&reading, bpe, error)) ||
         (status = read_processor(folder, value_member(&root, "post_processor"), error)))
         return status;
     bpe->takes_whole_words = value_boolean(value_member(model, "ignore_merges"), false);
     bpe->fuses_unknown = value_boolean(value_member(model, "fuse_unk"), false);
-    bpe->unknown =
-        vocabulary_find(&bpe->vocabulary, text_of_value(value_member(model, "unk_token")));
+    if (!has_words)
+        bpe->unknown =
+            vocabulary_find(&bpe->vocabulary, text_of_value(value_member(model, "unk_token")));
     folder->has_template = true;
     if (tokenizer->before.count > 0)
         folder->start = tokenizer->before.tokens[0];
@@ -216,9 +246,7 @@ static tare_status find_preset(const struct folder *folder, const struct preset 
             return TARE_OK;
         }
     }
-    return fail(error, TARE_ERROR_UNSUPPORTED,
-                "belongs to the tokenizer '%s', which tare reads only from a tokenizer.json",
-                value_string(name) ? name->string : "(not named)");
+    return folder_refuse_class(name, error);
 }
 
 tare_status folder_read_vocab_json(struct folder *folder, const struct file *file,
@@ -228,7 +256,7 @@ tare_status folder_read_vocab_json(struct folder *folder, const struct file *fil
     struct reading reading = {.folder = folder};
     struct json_options options = {&pieces, 1, .context = &reading};
     struct value root;
-    const struct preset *preset;
+    const struct preset *preset = NULL;
     tare_status status = find_preset(folder, &preset, error);
     if (!status)
         status = json_read(file, &options, &folder->region, &root, error);
@@ -246,26 +274,12 @@ tare_status folder_read_vocab_json(struct folder *folder, const struct file *fil
     return folder_make_control(folder, folder->end, error);
 }
 
-/* Without its end or trailing spaces. A line too long to be a merge comes in parts. */
-static struct text read_line(struct reader *reader) {
-    size_t most = min_u64(2 * (size_t)MAX_TOKEN_BYTES, reader->file->bytes - reader->offset);
-    if (reader->ready_bytes < most && !reader_fill(reader, most))
-        return text_of("");
-    struct text line = {reader->next, 0};
-    while (line.bytes < most && line.start[line.bytes] != '\n' && line.start[line.bytes] != '\r')
-        line.bytes++;
-    reader_skip(reader, min_u64(line.bytes + 1, most));
-    while (line.bytes > 0 && line.start[line.bytes - 1] == ' ')
-        line.bytes--;
-    return line;
-}
-
 tare_status folder_read_merges_txt(struct folder *folder, const struct file *file,
                                    tare_error *error) {
     struct reader reader =
         reader_start(file, file_mark_bytes(file), folder->region.allocator, error);
     while (!reader.status && reader.offset < file->bytes) {
-        struct text line = read_line(&reader);
+        struct text line = folder_read_line(&reader);
         if (!reader.status && line.bytes > 0 && !text_starts_with(line, text_of("#version")))
             reader.status = bpe_add_merge_line(&folder->tokenizer->bpe, line, error);
     }

@@ -5,7 +5,9 @@
 #include "support/numbers.h"
 
 struct translation {
+    const struct folder *folder;
     struct steps *steps;
+    bool has_words;
     bool has_byte_level;
     bool has_metaspace;
     tare_error *error;
@@ -38,6 +40,12 @@ static tare_status read_normalizer(struct translation *translation, const struct
     int form = find_name(type, forms, COUNT_OF(forms));
     if (form >= 0)
         return steps_add_form(translation->steps, (enum normal_form)form, translation->error);
+    if (value_equals(type, "BertNormalizer"))
+        return wordpiece_add_normalizer(translation->steps,
+                                        folder_bert_normalizer(translation->folder, record),
+                                        translation->error);
+    if (value_equals(type, "Lowercase"))
+        return steps_add_map(translation->steps, MAP_LOWER, translation->error);
     if (value_equals(type, "Prepend"))
         return steps_add_prefix(translation->steps, text_of_value(value_member(record, "prepend")),
                                 PREFIX_ALWAYS, translation->error);
@@ -130,6 +138,10 @@ static tare_status read_pre_tokenizer(struct translation *translation, const str
         return refuse(translation, "pre-tokenizer ByteLevel and after it", type);
     if (value_equals(type, "ByteLevel"))
         return read_byte_level(translation, record);
+    if (value_equals(type, "BertPreTokenizer")) {
+        translation->has_words = true;
+        return steps_add_words(translation->steps, translation->error);
+    }
     if (value_equals(type, "Metaspace"))
         return read_metaspace(translation, record);
     if (value_equals(type, "Split"))
@@ -146,18 +158,23 @@ static tare_status read_pre_tokenizer(struct translation *translation, const str
         NULL);
 }
 
-tare_status steps_read_json(struct steps *steps, const struct value *root, enum spelling *spelling,
-                            tare_error *error) {
-    struct translation translation = {.steps = steps, .error = error};
+tare_status folder_read_steps(struct folder *folder, const struct value *root,
+                              enum spelling *spelling, tare_error *error) {
+    struct steps *steps = &folder->tokenizer->steps;
+    struct translation translation = {.folder = folder, .steps = steps, .error = error};
     const struct value *normalizer = value_member(root, "normalizer");
     const struct value *pre_tokenizer = value_member(root, "pre_tokenizer");
     tare_status status = normalizer ? read_normalizer(&translation, normalizer) : TARE_OK;
     steps->normalizer_count = steps->count;
     if (!status && pre_tokenizer)
         status = read_pre_tokenizer(&translation, pre_tokenizer);
-    if (!status && translation.has_byte_level == translation.has_metaspace)
+    if (!status &&
+        translation.has_byte_level + translation.has_metaspace + translation.has_words != 1)
         return fail(error, TARE_ERROR_UNSUPPORTED,
-                    "must either be byte-level or write spaces as U+2581, for tare to support it");
-    *spelling = translation.has_byte_level ? SPELLING_BYTES : SPELLING_CHARACTERS;
+                    "must either be byte-level, write spaces as U+2581 or have BertPreTokenizer, "
+                    "for tare to support it");
+    *spelling = translation.has_byte_level ? SPELLING_BYTES
+                : translation.has_words    ? SPELLING_CONTINUED
+                                           : SPELLING_CHARACTERS;
     return status;
 }

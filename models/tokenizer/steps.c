@@ -65,6 +65,14 @@ tare_status steps_add_prefix(struct steps *steps, struct text prefix, enum prefi
     return status ? status : add(steps, &step, error);
 }
 
+tare_status steps_add_map(struct steps *steps, uint32_t maps, tare_error *error) {
+    return add(steps, &(struct step){.kind = STEP_MAP, .maps = maps}, error);
+}
+
+tare_status steps_add_words(struct steps *steps, tare_error *error) {
+    return add(steps, &(struct step){.kind = STEP_WORDS}, error);
+}
+
 tare_status steps_add_split(struct steps *steps, const struct split *split, tare_error *error) {
     struct step step = {
         .kind = STEP_SPLIT, .split_rule = split->rule, .is_inverted = split->is_inverted};
@@ -98,6 +106,8 @@ bool step_rewrite(const struct step *step, bool is_at_start, struct text_buffer 
     bool ok;
     if (step->kind == STEP_NORMALIZE)
         ok = text_append_normalized(buffer, *text, step->form);
+    else if (step->kind == STEP_MAP)
+        ok = text_append_mapped(buffer, *text, step->maps);
     else if (step->kind == STEP_REPLACE)
         ok = append_replaced(buffer, *text, text_of(step->from), to);
     else

@@ -1,8 +1,9 @@
 /* What happens to text before merging, as a list of steps. Normalisers and pre-tokenizers of every
- * format come down to the four kinds here. */
+ * format come down to the kinds here. */
 #ifndef TARE_MODELS_TOKENIZER_STEPS_H
 #define TARE_MODELS_TOKENIZER_STEPS_H
 
+#include "models/tokenizer/characters.h"
 #include "models/tokenizer/pattern.h"
 
 enum { MAX_STEPS = 16, MAX_STEP_TEXT_BYTES = 16 };
@@ -11,7 +12,9 @@ enum step_kind {
     STEP_NORMALIZE,
     STEP_REPLACE, /* each `from` becomes `to` */
     STEP_PREFIX,  /* puts `to` in front */
-    STEP_SPLIT    /* the later steps work on each part */
+    STEP_MAP,     /* changes single characters */
+    STEP_SPLIT,   /* the later steps work on each part */
+    STEP_WORDS    /* splits as text_take_word does */
 };
 
 enum prefix_rule { PREFIX_ALWAYS, PREFIX_IF_MISSING, PREFIX_IF_MISSING_AT_START };
@@ -28,6 +31,7 @@ enum split_rule {
 struct step {
     enum step_kind kind;
     enum normal_form form;
+    uint32_t maps;
     char from[MAX_STEP_TEXT_BYTES + 1];
     char to[MAX_STEP_TEXT_BYTES + 1];
     enum prefix_rule prefix_rule;
@@ -50,6 +54,8 @@ tare_status steps_add_replace(struct steps *steps, struct text from, struct text
                               tare_error *error);
 tare_status steps_add_prefix(struct steps *steps, struct text prefix, enum prefix_rule rule,
                              tare_error *error);
+tare_status steps_add_map(struct steps *steps, uint32_t maps, tare_error *error);
+tare_status steps_add_words(struct steps *steps, tare_error *error);
 
 struct split {
     struct text pattern;

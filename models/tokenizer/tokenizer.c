@@ -122,5 +122,10 @@ uint64_t tokenizer_peak_bytes(const tare_tokenizer *tokenizer) {
 }
 
 bool tokenizer_drops_leading_space(const tare_tokenizer *tokenizer) {
-    return steps_add_leading_space(&tokenizer->steps);
+    return steps_add_leading_space(&tokenizer->steps) ||
+           vocabulary_has_words(&tokenizer->bpe.vocabulary);
+}
+
+uint32_t tokenizer_closing_count(const tare_tokenizer *tokenizer) {
+    return tokenizer->after.count;
 }

@@ -18,8 +18,11 @@ bool tokenizer_is_present(const struct checkpoint *checkpoint);
 uint64_t tokenizer_held_bytes(const tare_tokenizer *tokenizer);
 uint64_t tokenizer_peak_bytes(const tare_tokenizer *tokenizer);
 
-/* Whether encoding puts a space before a text, as SentencePiece does. If so, the first token of a
- * text that is not a control token loses one leading space when it is decoded. */
+/* Whether encoding puts a space before a text, as SentencePiece and WordPiece do. If so, the first
+ * token of a text that is not a control token loses one leading space when it is decoded. */
 bool tokenizer_drops_leading_space(const tare_tokenizer *tokenizer);
+
+/* How many tokens TARE_ENCODE_ADD_SPECIAL puts after a text. */
+uint32_t tokenizer_closing_count(const tare_tokenizer *tokenizer);
 
 #endif

@@ -38,6 +38,14 @@ tare_status vocabulary_set(struct vocabulary *vocabulary, int64_t token, struct 
     return TARE_OK;
 }
 
+tare_token vocabulary_search(const struct vocabulary *vocabulary, struct text spelled) {
+    tare_token token = (tare_token)vocabulary->count - 1;
+    while (token >= 0 && (vocabulary->pieces[token].kind == PIECE_UNUSED ||
+                          !text_equals(vocabulary_text(vocabulary, token), spelled)))
+        token--;
+    return token;
+}
+
 tare_status piece_kind_of_type(int64_t type, enum piece_kind *kind, tare_error *error) {
     /* Undefined, normal, unknown, control, user-defined, unused, byte. */
     static const enum piece_kind kinds[] = {PIECE_UNUSED,  PIECE_NORMAL,  PIECE_CONTROL,
@@ -108,12 +116,51 @@ int32_t vocabulary_decode(const struct vocabulary *vocabulary, struct text spell
                                                      : (int32_t)metaspace_decode(spelled, bytes);
 }
 
+/* Leaves a spare byte before each piece, for the space that it may get. */
+static bool spread_pieces(struct vocabulary *vocabulary) {
+    struct text_buffer *text = &vocabulary->text;
+    char *spread = memory_allocate(text->allocator, text->bytes + 2 * (size_t)vocabulary->count, 1);
+    if (!spread)
+        return false;
+    size_t offset = 0;
+    for (struct piece *piece = vocabulary->pieces; piece < vocabulary->pieces + vocabulary->count;
+         piece++) {
+        memcpy(spread + offset + 1, text->start + piece->offset, piece->bytes);
+        piece->offset = (uint32_t)offset + 1;
+        offset += piece->bytes + 2;
+    }
+    memory_free(text->start);
+    text->start = spread;
+    text->bytes = offset;
+    return true;
+}
+
+static void decode_word_piece(struct vocabulary *vocabulary, tare_token token) {
+    struct piece *piece = &vocabulary->pieces[token];
+    bool marks_beginning = vocabulary->spelling == SPELLING_BEGUN;
+    struct text mark = text_of(marks_beginning ? METASPACE : "##");
+    bool is_marked =
+        piece->bytes > mark.bytes && text_starts_with(vocabulary_text(vocabulary, token), mark);
+    if (is_marked) {
+        piece->offset += (uint32_t)mark.bytes;
+        piece->bytes -= (uint16_t)mark.bytes;
+    }
+    if (is_marked == marks_beginning) {
+        vocabulary->text.start[--piece->offset] = ' ';
+        piece->bytes++;
+    }
+}
+
 static tare_status decode_piece(struct vocabulary *vocabulary, tare_token token,
                                 tare_error *error) {
     struct piece *piece = &vocabulary->pieces[token];
     struct text spelled = vocabulary_text(vocabulary, token);
     char *start = vocabulary->text.start + piece->offset;
     bool has_characters = vocabulary->spelling == SPELLING_CHARACTERS;
+    if (piece->kind == PIECE_NORMAL && vocabulary_has_words(vocabulary)) {
+        decode_word_piece(vocabulary, token);
+        return TARE_OK;
+    }
     if (piece->kind == PIECE_UNUSED) {
         piece->bytes = 0;
     } else if (piece->kind == PIECE_BYTE) {
@@ -139,7 +186,7 @@ static tare_status decode_piece(struct vocabulary *vocabulary, tare_token token,
     return TARE_OK;
 }
 
-/* Of pieces with the same bytes, only the first stays normal. */
+/* Of pieces with the same bytes, only the first to be indexed stays normal. */
 static void index_piece(struct vocabulary *vocabulary, uint32_t token) {
     struct text text = vocabulary_text(vocabulary, (tare_token)token);
     uint8_t *kind = &vocabulary->pieces[token].kind;
@@ -154,7 +201,8 @@ tare_status vocabulary_seal(struct vocabulary *vocabulary, enum spelling spellin
                             tare_error *error) {
     if (vocabulary->count == 0)
         return fail(error, TARE_ERROR_FORMAT, "the vocabulary is empty");
-    if (!lookup_create(&vocabulary->lookup, vocabulary->text.allocator, vocabulary->count))
+    if ((spelling == SPELLING_CONTINUED && !spread_pieces(vocabulary)) ||
+        !lookup_create(&vocabulary->lookup, vocabulary->text.allocator, vocabulary->count))
         return fail_memory(error, "reading the vocabulary");
     vocabulary->spelling = spelling;
     list_spelled_bytes(vocabulary->spelled_bytes);
@@ -167,9 +215,12 @@ tare_status vocabulary_seal(struct vocabulary *vocabulary, enum spelling spellin
         vocabulary->max_bytes =
             (uint32_t)max_u64(vocabulary->max_bytes, vocabulary->pieces[token].bytes);
     }
-    for (uint32_t token = 0; token < vocabulary->count; token++)
+    for (uint32_t i = 0; i < vocabulary->count; i++) {
+        /* A word that vocab.txt lists twice takes its later number. */
+        uint32_t token = vocabulary_has_words(vocabulary) ? vocabulary->count - 1 - i : i;
         if (vocabulary->pieces[token].kind == PIECE_NORMAL)
             index_piece(vocabulary, token);
+    }
     for (uint32_t token = 0; token < vocabulary->count; token++)
         if (vocabulary->pieces[token].kind >= PIECE_LITERAL)
             index_piece(vocabulary, token);

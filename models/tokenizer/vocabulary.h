@@ -13,8 +13,11 @@
 enum { MAX_TOKENS = 1 << 21, MAX_TOKEN_BYTES = 4096, MAX_VOCABULARY_BYTES = 256 << 20 };
 
 enum spelling {
-    SPELLING_BYTES,     /* each byte as a printable character, as in GPT-2 */
-    SPELLING_CHARACTERS /* as it is, but a space as METASPACE, as in SentencePiece */
+    SPELLING_BYTES,      /* each byte as a printable character, as in GPT-2 */
+    SPELLING_CHARACTERS, /* as it is, but a space as METASPACE, as in SentencePiece */
+    /* Of WordPiece. Decoded, a piece that begins a word has a space in front. */
+    SPELLING_CONTINUED, /* one that does not has "##" */
+    SPELLING_BEGUN      /* one that does has METASPACE, as in GGUF */
 };
 
 enum { SPELLING_CHARACTER_COUNT = 0x144 };
@@ -54,6 +57,8 @@ tare_status vocabulary_set(struct vocabulary *vocabulary, int64_t token, struct 
                            enum piece_kind kind, tare_error *error);
 tare_status vocabulary_seal(struct vocabulary *vocabulary, enum spelling spelling,
                             tare_error *error);
+/* Before sealing: the last token that is spelled so, or TARE_NO_TOKEN. It reads them all. */
+tare_token vocabulary_search(const struct vocabulary *vocabulary, struct text spelled);
 
 /* The kind for a number that SentencePiece and GGUF give a type of piece. */
 tare_status piece_kind_of_type(int64_t type, enum piece_kind *kind, tare_error *error);
@@ -81,6 +86,16 @@ static inline tare_token vocabulary_find(const struct vocabulary *vocabulary, st
     if (text.bytes > vocabulary->max_bytes)
         return TARE_NO_TOKEN;
     return lookup_find(&vocabulary->lookup, vocabulary_matches, vocabulary, text.start, text.bytes);
+}
+
+static inline tare_token vocabulary_find_normal(const struct vocabulary *vocabulary,
+                                                struct text text) {
+    tare_token token = vocabulary_find(vocabulary, text);
+    return token >= 0 && vocabulary->pieces[token].kind == PIECE_NORMAL ? token : TARE_NO_TOKEN;
+}
+
+static inline bool vocabulary_has_words(const struct vocabulary *vocabulary) {
+    return vocabulary->spelling == SPELLING_CONTINUED || vocabulary->spelling == SPELLING_BEGUN;
 }
 
 #endif

@@ -99,6 +99,24 @@ Test(files, gathers_special_tokens_from_gguf) {
     tare_tokenizer_release(tokenizer);
 }
 
+Test(files, applies_settings_to_vocab_txt) {
+    write_text("vocab.txt", "a\n\n<u>\n[CLS]\n[SEP]\n##b\nA\na\n");
+    FAILS(try_tokenizer("."), TARE_ERROR_FORMAT, "vocab.txt: lacks its unk_token, '[UNK]'");
+    write_text("special_tokens_map.json", "{\"unk_token\": \"<u>\"}");
+    tare_tokenizer *tokenizer = opened(".");
+    cr_assert(same_ids(encoded(tokenizer, "Ab abc", 6, ALL_FLAGS), IDS(3, 7, 5, 2, 4)));
+    cr_assert_str_eq(tare_tokenizer_bytes(tokenizer, 7, NULL), " a");
+    cr_assert_str_eq(tare_tokenizer_bytes(tokenizer, 5, NULL), "b");
+    cr_assert(tare_tokenizer_is_control(tokenizer, 2));
+    tare_tokenizer_release(tokenizer);
+
+    write_text("tokenizer_config.json", "{\"tokenizer_class\": \"BertJapaneseTokenizer\"}");
+    FAILS(try_tokenizer("."), TARE_ERROR_UNSUPPORTED, "'BertJapaneseTokenizer'");
+    write_text("tokenizer_config.json", "{}");
+    write_text("vocab.txt", "a\ncaf\xE9\n");
+    FAILS(try_tokenizer("."), TARE_ERROR_FORMAT, "line 2 is not UTF-8");
+}
+
 Test(files, refuses_by_name_what_json_asks_for) {
     static const char *const cases[][3] = {
         {"", "'type': 'Unigram', 'vocab': [['a', 0.0]]", "tokenizer model 'Unigram'"},
@@ -112,6 +130,8 @@ Test(files, refuses_by_name_what_json_asks_for) {
         {"'pre_tokenizer': {'type': 'Sequence', 'pretokenizers': [{'type': 'ByteLevel'},"
          " {'type': 'Digits'}]}",
          "", "after it 'Digits'"},
+        {"'pre_tokenizer': {'type': 'BertPreTokenizer'}", "", "only one of WordPiece and"},
+        {"", "'type': 'WordPiece', 'continuing_subword_prefix': '@@'", "prefix '@@'"},
         {"'pre_tokenizer': null", "", "byte-level"},
         {"'post_processor': {'type': 'Novel'}", "", "post-processor 'Novel'"},
     };
@@ -144,8 +164,8 @@ Test(files, refuses_damaged_json) {
 }
 
 Test(files, refuses_by_name_what_gguf_asks_for) {
-    put_tokenizer("bert", "a b", 0);
-    FAILS(try_tokenizer(saved()), TARE_ERROR_UNSUPPORTED, "model.gguf: has the tokenizer 'bert'");
+    put_tokenizer("t5", "a b", 0);
+    FAILS(try_tokenizer(saved()), TARE_ERROR_UNSUPPORTED, "model.gguf: has the tokenizer 't5'");
     put_tokenizer("gpt2", "a b", 1);
     put_text("tokenizer.ggml.pre", "novel");
     FAILS(try_tokenizer(saved()), TARE_ERROR_UNSUPPORTED, "pre-tokenizer 'novel'");
@@ -194,9 +214,10 @@ Test(files, notices_a_cut_at_any_length) {
 
 Test(files, survives_damage) {
     static const char *const paths[] = {
-        FIXTURE("added/tokenizer.json"), FIXTURE("llama-legacy/tokenizer.json"),
-        FIXTURE("qwen2/tokenizer.gguf"), FIXTURE("pieces/tokenizer.gguf"),
-        FIXTURE("pieces/tokenizer.model")};
+        FIXTURE("added/tokenizer.json"),      FIXTURE("llama-legacy/tokenizer.json"),
+        FIXTURE("qwen2/tokenizer.gguf"),      FIXTURE("pieces/tokenizer.gguf"),
+        FIXTURE("pieces/tokenizer.model"),    FIXTURE("bert-uncased/tokenizer.json"),
+        FIXTURE("bert-cased/tokenizer.gguf"), FIXTURE("vocab-txt/vocab.txt")};
     for (size_t i = 0; i < COUNT_OF(paths); i++) {
         size_t bytes;
         copy_here(paths[i], &bytes);
@@ -212,6 +233,9 @@ Test(files, survives_refused_memory) {
         FIXTURE("metaspace-split"),
         FIXTURE("pieces"),
         FIXTURE("vocab-merges"),
+        FIXTURE("bert-uncased"),
+        FIXTURE("vocab-txt"),
+        FIXTURE("bert-cased/tokenizer.gguf"),
         FIXTURE("qwen2/tokenizer.gguf"),
         FIXTURE("pieces/tokenizer.gguf"),
     };

@@ -72,7 +72,16 @@ Test(reference, sentencepiece_from_its_model) {
     COMPARE("pieces-unknown");
 }
 
+Test(reference, wordpiece) {
+    COMPARE("bert-uncased");
+    COMPARE("bert-cased");
+    COMPARE("bert-options");
+    COMPARE("vocab-txt");
+}
+
 Test(reference, from_gguf) {
+    COMPARE_GGUF("bert-uncased");
+    COMPARE_GGUF("bert-cased");
     COMPARE_GGUF("gpt-2");
     COMPARE_GGUF("smollm");
     COMPARE_GGUF("llama-bpe");
@@ -96,6 +105,19 @@ Test(reference, merges_saved_on_windows) {
     cr_assert(symlink(FIXTURE("vocab-merges/vocab.json"), "vocab.json") == 0 &&
               symlink(FIXTURE("vocab-merges/tokenizer_config.json"), "tokenizer_config.json") == 0);
     compare(FIXTURE("vocab-merges"), ".");
+}
+
+Test(reference, vocab_txt_saved_on_windows) {
+    size_t bytes;
+    char *pieces = read_bytes(FIXTURE("vocab-txt/vocab.txt"), &bytes);
+    FILE *file = fopen("vocab.txt", "wb");
+    fputs("\xEF\xBB\xBF", file);
+    for (char *rest = pieces, *line; (line = strsep(&rest, "\n")) && *line;)
+        fprintf(file, "%s%s", line == pieces ? "" : " \r\n", line);
+    fclose(file);
+    free(pieces);
+    cr_assert(symlink(FIXTURE("vocab-txt/tokenizer_config.json"), "tokenizer_config.json") == 0);
+    compare(FIXTURE("vocab-txt"), ".");
 }
 
 /* NAME.inp holds texts, each ended by a marker, and NAME.out a line of ids for each. */
@@ -132,4 +154,5 @@ Test(reference, published_vocabularies) {
         cr_skip_test("set TARE_VOCAB_CASES to the absolute path of llama.cpp's vocabulary cases");
     compare_cases(folder, "ggml-vocab-gpt-2.gguf");
     compare_cases(folder, "ggml-vocab-llama-spm.gguf");
+    compare_cases(folder, "ggml-vocab-bert-bge.gguf");
 }
