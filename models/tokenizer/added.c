@@ -45,8 +45,12 @@ tare_status added_insert(struct added_tokens *added, const tare_allocator *alloc
     return TARE_OK;
 }
 
-static const struct added_node *longest_at(const struct added_tokens *added, struct text text,
-                                           size_t offset, size_t *end) {
+/* A control token that is marked only in part is no candidate, so that it hides no other. */
+static const struct added_node *longest_at(const struct added_tokens *added,
+                                           const struct vocabulary *vocabulary, struct text text,
+                                           const uint8_t *marks, size_t offset, size_t *end) {
+    size_t begin = offset;
+    bool is_mixed = false;
     const struct added_node *longest = NULL;
     uint32_t index = added->roots[(uint8_t)text.start[offset]];
     while (index && offset < text.bytes) {
@@ -55,9 +59,11 @@ static const struct added_node *longest_at(const struct added_tokens *added, str
             index = node->sibling;
             continue;
         }
+        is_mixed |= marks && marks[offset] != marks[begin];
         offset++;
         index = node->child;
-        if (node->token != TARE_NO_TOKEN) {
+        if (node->token != TARE_NO_TOKEN &&
+            !(is_mixed && vocabulary->pieces[node->token].kind == PIECE_CONTROL)) {
             longest = node;
             *end = offset;
         }
@@ -90,11 +96,13 @@ static void take_match(struct text text, const struct added_node *node, size_t b
 }
 
 bool added_next(const struct added_tokens *added, const struct vocabulary *vocabulary,
-                struct text text, bool allow_control, struct added_match *match) {
+                struct text text, const uint8_t *marks, bool allow_control,
+                struct added_match *match) {
     for (size_t begin = match->resume; added->nodes && begin < text.bytes;) {
         size_t end = begin + 1;
-        const struct added_node *node = longest_at(added, text, begin, &end);
-        if (node && (allow_control || vocabulary->pieces[node->token].kind != PIECE_CONTROL) &&
+        const struct added_node *node = longest_at(added, vocabulary, text, marks, begin, &end);
+        bool may_control = allow_control && !(marks && marks[begin]);
+        if (node && (may_control || vocabulary->pieces[node->token].kind != PIECE_CONTROL) &&
             !(node->flags & ADDED_WHOLE_WORD && is_inside_word(text, begin, end))) {
             take_match(text, node, begin, end, match);
             return true;

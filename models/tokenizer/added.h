@@ -31,8 +31,10 @@ struct added_match {
 };
 
 /* Moves to the next token in the text: the leftmost, and of those the longest. Start from a zeroed
- * match. When there is no more, it gives false and an empty match at the end. */
+ * match. When there is no more, it gives false and an empty match at the end. `marks` are as
+ * for tokenizer_encode. */
 bool added_next(const struct added_tokens *added, const struct vocabulary *vocabulary,
-                struct text text, bool allow_control, struct added_match *match);
+                struct text text, const uint8_t *marks, bool allow_control,
+                struct added_match *match);
 
 #endif

@@ -2,14 +2,15 @@
  * one call, so threads can share the tokenizer. */
 #include "models/tokenizer/parts.h"
 #include "support/error.h"
+#include "support/numbers.h"
 
 #include <inttypes.h>
-
-#define MAX_TEXT_BYTES (UINT64_C(1) << 30)
 
 struct encoding {
     const tare_tokenizer *tokenizer;
     bool allow_control;
+    const char *start;    /* of the whole text */
+    const uint8_t *marks; /* of the whole text, or null */
     tare_error *error;
     struct matcher *matcher;
     struct text_buffer buffers[MAX_STEPS];
@@ -137,11 +138,12 @@ static tare_status encode_from_step(struct encoding *encoding, uint32_t index, s
 typedef tare_status (*part_encoder)(struct encoding *encoding, struct part part);
 
 static tare_status encode_around(struct encoding *encoding, const struct added_tokens *added,
-                                 struct part whole, part_encoder encode_between) {
+                                 struct part whole, const uint8_t *marks,
+                                 part_encoder encode_between) {
     struct added_match match = {0};
     for (;;) {
         size_t done = match.end;
-        bool found = added_next(added, &encoding->tokenizer->bpe.vocabulary, whole.text,
+        bool found = added_next(added, &encoding->tokenizer->bpe.vocabulary, whole.text, marks,
                                 encoding->allow_control, &match);
         tare_status status = encode_between(encoding, part_of(whole, done, match.begin));
         if (status || !found)
@@ -155,11 +157,48 @@ static tare_status encode_normalized(struct encoding *encoding, struct part part
     return encode_from_step(encoding, encoding->tokenizer->steps.normalizer_count, part);
 }
 
+/* Moves the marks of `raw` to its normal form, of `bytes` bytes. A run of equal marks becomes as
+ * long as what it adds to the normal form of the run before it. Should the runs not add up, all is
+ * marked. */
+static bool carry_marks(const struct encoding *encoding, struct text raw, uint8_t *carried,
+                        size_t bytes) {
+    const struct steps *steps = &encoding->tokenizer->steps;
+    const uint8_t *marks = encoding->marks + (raw.start - encoding->start);
+    struct text_buffer buffers[MAX_STEPS];
+    steps_start_buffers(buffers, encoding->output.allocator);
+    bool ok = true;
+    size_t done = 0;
+    for (size_t previous = 0, begin = 0, end = 0; ok && end < raw.bytes && done <= bytes;
+         previous = begin, begin = end) {
+        while (end < raw.bytes && marks[end] == marks[begin])
+            end = text_next(raw, end);
+        struct text before = text_part(raw, previous, begin);
+        struct text both = text_part(raw, previous, end);
+        ok = steps_normalize(steps, buffers, &before) && steps_normalize(steps, buffers, &both);
+        size_t count = both.bytes - min_u64(before.bytes, both.bytes);
+        memset(carried + done, marks[begin], min_u64(count, bytes - done));
+        done += count;
+    }
+    if (done != bytes)
+        memset(carried, 1, bytes);
+    steps_free_buffers(buffers);
+    return ok;
+}
+
 static tare_status encode_plain(struct encoding *encoding, struct part part) {
     const tare_tokenizer *tokenizer = encoding->tokenizer;
-    if (!steps_normalize(&tokenizer->steps, encoding->buffers, &part.text))
-        return memory_status(encoding, false);
-    return encode_around(encoding, &tokenizer->added_normalized, part, encode_normalized);
+    struct text raw = part.text;
+    uint8_t *marks = NULL;
+    bool ok = steps_normalize(&tokenizer->steps, encoding->buffers, &part.text);
+    if (ok && encoding->marks && tokenizer->added_normalized.nodes) {
+        marks = memory_allocate(encoding->output.allocator, part.text.bytes, 1);
+        ok = marks && carry_marks(encoding, raw, marks, part.text.bytes);
+    }
+    tare_status status =
+        ok ? encode_around(encoding, &tokenizer->added_normalized, part, marks, encode_normalized)
+           : memory_status(encoding, false);
+    memory_free(marks);
+    return status;
 }
 
 /* ---- A whole text ---- */
@@ -186,8 +225,8 @@ static tare_status encode_whole(struct encoding *encoding, struct text text, boo
     const tare_tokenizer *tokenizer = encoding->tokenizer;
     if (add_special && !append_list(&encoding->output, &tokenizer->before))
         return memory_status(encoding, false);
-    tare_status status =
-        encode_around(encoding, &tokenizer->added, (struct part){text, true}, encode_plain);
+    tare_status status = encode_around(encoding, &tokenizer->added, (struct part){text, true},
+                                       encoding->marks, encode_plain);
     if (status || !add_special)
         return status;
     if (encoding->allow_control)
@@ -221,16 +260,24 @@ tare_status tare_tokenizer_encode(const tare_tokenizer *tokenizer, const char *t
     *token_count = 0;
     if (flags & ~(uint32_t)(TARE_ENCODE_ADD_SPECIAL | TARE_ENCODE_PARSE_CONTROL))
         return fail(error, TARE_ERROR_ARGUMENT, "tare_tokenizer_encode: unknown flags 0x%X", flags);
-    struct text whole = {text ? text : "",
-                         text_bytes == TARE_WHOLE_STRING ? strlen(text) : text_bytes};
+    return tokenizer_encode(tokenizer, tokenizer_allocator(tokenizer), text ? text : "", text_bytes,
+                            NULL, flags, tokens, token_count, error);
+}
+
+tare_status tokenizer_encode(const tare_tokenizer *tokenizer, const tare_allocator *allocator,
+                             const char *text, uint64_t text_bytes, const uint8_t *marks,
+                             uint32_t flags, tare_token **tokens, uint64_t *token_count,
+                             tare_error *error) {
+    struct text whole = {text, text_bytes == TARE_WHOLE_STRING ? strlen(text) : text_bytes};
     tare_status status = check_text(whole, error);
     if (status)
         return status;
 
-    const tare_allocator *allocator = tare_runtime_allocator(tokenizer->runtime);
     struct encoding encoding = {
         .tokenizer = tokenizer,
         .allow_control = flags & TARE_ENCODE_PARSE_CONTROL,
+        .start = text,
+        .marks = marks,
         .error = error,
         .matcher = matcher_create(allocator, whole.bytes),
     };

@@ -54,6 +54,9 @@ struct bert_normalizer folder_bert_normalizer(const struct folder *folder,
 tare_status folder_seal(struct folder *folder, const struct value *listed, enum spelling spelling,
                         tare_error *error);
 
+/* The token that a setting such as "bos_token" spells, or TARE_NO_TOKEN. */
+tare_token folder_named_token(const struct folder *folder, const char *key);
+
 /* Makes a token a control token. It passes over TARE_NO_TOKEN, and over a
  * single byte, which ordinary text needs. */
 tare_status folder_make_control(const struct folder *folder, tare_token token, tare_error *error);

@@ -10,11 +10,13 @@
 #include "models/tokenizer/added.h"
 #include "models/tokenizer/bpe.h"
 #include "models/tokenizer/steps.h"
+#include "models/tokenizer/template.h"
 #include "models/tokenizer/tokenizer.h"
 #include "models/tokenizer/wordpiece.h"
 #include "support/handle.h"
 
 enum { MAX_LISTED_TOKENS = 64 };
+#define MAX_TEXT_BYTES (UINT64_C(1) << 30)
 
 struct token_list {
     tare_token tokens[MAX_LISTED_TOKENS];
@@ -35,6 +37,7 @@ struct tare_tokenizer {
     struct token_list before;     /* a whole text */
     struct token_list after;
     struct token_list ends;
+    struct chat_template chat;
 };
 
 /* The token with this number, or TARE_NO_TOKEN if the vocabulary has none. */

@@ -138,6 +138,10 @@ static tare_token named_token(const struct folder *folder, const struct value *r
                : token;
 }
 
+tare_token folder_named_token(const struct folder *folder, const char *key) {
+    return named_token(folder, special_setting(folder, key));
+}
+
 static tare_token numbered_token(const struct folder *folder, const struct value *setting) {
     return tokenizer_token(folder->tokenizer, value_natural(setting));
 }
@@ -145,7 +149,7 @@ static tare_token numbered_token(const struct folder *folder, const struct value
 /* The tokenizer's settings come first, then its file, then the model's settings. */
 static tare_token choose_token(const struct folder *folder, const char *name_key, tare_token own,
                                const char *number_key) {
-    tare_token token = named_token(folder, special_setting(folder, name_key));
+    tare_token token = folder_named_token(folder, name_key);
     if (token == TARE_NO_TOKEN)
         token = own;
     if (token == TARE_NO_TOKEN)
@@ -180,8 +184,7 @@ static tare_status mark_named_tokens(const struct folder *folder, tare_error *er
     const struct value *more = special_setting(folder, "additional_special_tokens");
     tare_status status = TARE_OK;
     for (size_t i = 0; !status && i < COUNT_OF(keys); i++)
-        status = folder_make_control(folder, named_token(folder, special_setting(folder, keys[i])),
-                                     error);
+        status = folder_make_control(folder, folder_named_token(folder, keys[i]), error);
     for (uint32_t i = 0; !status && value_item(more, i); i++)
         status = folder_make_control(folder, named_token(folder, &more->items[i]), error);
     return status;
@@ -271,6 +274,8 @@ tare_status tokenizer_read_folder(tare_tokenizer *tokenizer, const struct checkp
         status = read_file(&folder, form->second_name, form->read_second, error);
     if (!status && (status = read_special(&folder, error)))
         error_prefix(error, "%s", checkpoint_path(checkpoint));
+    if (!status)
+        status = template_read_folder(&folder, error);
     region_free(&folder.region);
     return status;
 }

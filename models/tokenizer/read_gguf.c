@@ -282,5 +282,5 @@ tare_status tokenizer_read_gguf(tare_tokenizer *tokenizer, const struct checkpoi
                       "has the tokenizer '%s', which tare does not support", model->string);
     if (status)
         error_prefix(error, "%s", checkpoint_path(checkpoint));
-    return status;
+    return status ? status : template_read_gguf(tokenizer, checkpoint, error);
 }

@@ -90,6 +90,7 @@ void tare_tokenizer_release(tare_tokenizer *tokenizer) {
     added_free(&tokenizer->added_normalized);
     steps_free(&tokenizer->steps);
     bpe_free(&tokenizer->bpe);
+    memory_free(tokenizer->chat.text);
     memory_free(tokenizer);
     tare_runtime_release(runtime);
 }
@@ -113,6 +114,10 @@ uint32_t tare_tokenizer_is_control(const tare_tokenizer *tokenizer, tare_token t
            tokenizer->bpe.vocabulary.pieces[token].kind == PIECE_CONTROL;
 }
 
+const tare_allocator *tokenizer_allocator(const tare_tokenizer *tokenizer) {
+    return tare_runtime_allocator(tokenizer->runtime);
+}
+
 uint64_t tokenizer_held_bytes(const tare_tokenizer *tokenizer) {
     return tokenizer->meter.held_bytes;
 }
@@ -124,6 +129,10 @@ uint64_t tokenizer_peak_bytes(const tare_tokenizer *tokenizer) {
 bool tokenizer_drops_leading_space(const tare_tokenizer *tokenizer) {
     return steps_add_leading_space(&tokenizer->steps) ||
            vocabulary_has_words(&tokenizer->bpe.vocabulary);
+}
+
+tare_token tokenizer_unknown_token(const tare_tokenizer *tokenizer) {
+    return tokenizer->bpe.unknown;
 }
 
 uint32_t tokenizer_closing_count(const tare_tokenizer *tokenizer) {

@@ -13,6 +13,16 @@ tare_status tokenizer_create(const struct checkpoint *checkpoint, tare_tokenizer
 /* False if the checkpoint has no tokenizer at all, as opposed to a damaged or unknown one. */
 bool tokenizer_is_present(const struct checkpoint *checkpoint);
 
+/* As tare_tokenizer_encode, with arguments that are not null, and all memory from `allocator`: give
+ * `*tokens` to memory_free. `marks` is null, or has a 0 or 1 for each byte: one marked 1 is never
+ * part of a control token. */
+tare_status tokenizer_encode(const tare_tokenizer *tokenizer, const tare_allocator *allocator,
+                             const char *text, uint64_t text_bytes, const uint8_t *marks,
+                             uint32_t flags, tare_token **tokens, uint64_t *token_count,
+                             tare_error *error);
+/* The runtime's. */
+const tare_allocator *tokenizer_allocator(const tare_tokenizer *tokenizer);
+
 /* What it holds of the allocator's memory, and the most that it held while it was being made. The
  * same files always give the same figures. */
 uint64_t tokenizer_held_bytes(const tare_tokenizer *tokenizer);
@@ -22,6 +32,8 @@ uint64_t tokenizer_peak_bytes(const tare_tokenizer *tokenizer);
  * token of a text that is not a control token loses one leading space when it is decoded. */
 bool tokenizer_drops_leading_space(const tare_tokenizer *tokenizer);
 
+/* TARE_NO_TOKEN if it has none. */
+tare_token tokenizer_unknown_token(const tare_tokenizer *tokenizer);
 /* How many tokens TARE_ENCODE_ADD_SPECIAL puts after a text. */
 uint32_t tokenizer_closing_count(const tare_tokenizer *tokenizer);
 
