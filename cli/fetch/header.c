@@ -2,6 +2,7 @@
  * finds its end: at anything odd it stops, and the model reader then says what is wrong. */
 #include "cli/fetch/header.h"
 
+#include "cli/fetch/archive.h"
 #include "support/error.h"
 #include "support/numbers.h"
 
@@ -10,8 +11,8 @@
 #include <string.h>
 #include <unistd.h>
 
-enum { MIN_REQUEST_BYTES = 64 << 10, MAX_HEADER_BYTES = 256 << 20 };
-enum { GGUF_MAGIC = 0x46554747, GGUF_STRING = 8, GGUF_ARRAY = 9 };
+enum { FIRST_REQUEST_BYTES = 4 << 10, MIN_REQUEST_BYTES = 64 << 10, MAX_HEADER_BYTES = 256 << 20 };
+enum { ZIP_MAGIC = 0x04034B50, GGUF_MAGIC = 0x46554747, GGUF_STRING = 8, GGUF_ARRAY = 9 };
 
 /* By GGUF value type. */
 static const uint8_t SCALAR_BYTES[] = {1, 1, 2, 2, 4, 4, 4, 1, 0, 0, 8, 8, 8};
@@ -33,8 +34,9 @@ static void skip(struct cursor *cursor, uint64_t bytes) {
         cursor->stopped = true;
     if (cursor->stopped || cursor->position <= cursor->downloaded)
         return;
-    uint64_t end = max_u64(cursor->position, 2 * cursor->downloaded + MIN_REQUEST_BYTES);
-    end = min_u64(end, cursor->file->bytes);
+    uint64_t end =
+        cursor->downloaded ? 2 * cursor->downloaded + MIN_REQUEST_BYTES : FIRST_REQUEST_BYTES;
+    end = min_u64(max_u64(end, cursor->position), cursor->file->bytes);
     cursor->status = client_read(cursor->client, cursor->file, cursor->downloaded, end,
                                  cursor->descriptor, NULL, cursor->error);
     cursor->stopped = cursor->status != TARE_OK;
@@ -92,9 +94,11 @@ tare_status header_download(struct client *client, const struct remote_file *fil
     uint64_t start = read_number(&cursor, 8);
     if ((uint32_t)start == GGUF_MAGIC)
         skip_gguf(&cursor);
-    else
+    else if ((uint32_t)start != ZIP_MAGIC)
         skip(&cursor, start);
     if (cursor.status == TARE_OK && ftruncate(descriptor, (off_t)file->bytes) != 0)
         return fail(error, TARE_ERROR_FILE, "cannot make a sparse file: %s", strerror(errno));
+    if (cursor.status == TARE_OK && (uint32_t)start == ZIP_MAGIC)
+        return archive_download(client, file, descriptor, cursor.downloaded, error);
     return cursor.status;
 }

@@ -1,4 +1,4 @@
-/* Downloading only the header of a GGUF or safetensors file. */
+/* Downloading only the header of a GGUF, safetensors or PyTorch file. */
 #ifndef TARE_CLI_FETCH_HEADER_H
 #define TARE_CLI_FETCH_HEADER_H
 

@@ -1,4 +1,4 @@
-/* tare-fetch NEED OWNER/NAME[/FILE]: downloads a model for the tare command.
+/* tare-fetch NEED OWNER/NAME[/FILE] [VOICE]: downloads a model for the tare command.
  *
  * NEED is the digit of an `enum need`. The exit status is a tare_status, and standard output holds
  * the model's path or else the message. */
@@ -38,14 +38,14 @@ static tare_status fetch(struct repository *repository, enum need need, struct p
 int main(int count, char **words) {
     console_start();
     prctl(PR_SET_PDEATHSIG, SIGTERM);
-    if (count != 3 || words[1][0] < '0' || words[1][0] > '0' + NEED_WEIGHTS) {
+    if (count < 3 || count > 4 || words[1][0] < '0' || words[1][0] > '0' + NEED_WEIGHTS) {
         console_say("this program is a part of the tare command, which starts it");
         return TARE_ERROR_ARGUMENT;
     }
     struct repository repository;
     struct path model;
     tare_error error;
-    tare_status status = repository_parse(words[2], &repository, &error);
+    tare_status status = repository_parse(words[2], words[3], &repository, &error);
     if (status == TARE_OK)
         status = fetch(&repository, words[1][0] - '0', &model, &error);
     fputs(status == TARE_OK ? model.text : error.message, stdout);

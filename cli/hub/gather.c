@@ -3,23 +3,39 @@
 #include "support/error.h"
 #include "support/numbers.h"
 
+#include <fnmatch.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
-static const char CONFIG[] = "config.json", WEIGHTS[] = "model.safetensors",
-                  INDEX[] = "model.safetensors.index.json";
-static const char *const SETTINGS[] = {CONFIG, "generation_config.json", "tokenizer_config.json",
-                                       "special_tokens_map.json", "added_tokens.json"};
-/* The forms of a tokenizer, in the order that the model reader prefers. */
+static const char CONFIG[] = "config.json", VOICES[] = "speaker_embeddings_path.json";
+/* Patterns of the small files that are read if they are there. */
+static const char *const SETTINGS[] = {CONFIG,
+                                       "generation_config.json",
+                                       "tokenizer_config.json",
+                                       "special_tokens_map.json",
+                                       "added_tokens.json",
+                                       "chat_template.jinja",
+                                       "modules.json",
+                                       "sentence_bert_config.json",
+                                       "*_Pooling/config.json",
+                                       VOICES};
+/* The forms of a tokenizer and of the weights, in the order that the model reader prefers. */
 static const char *const TOKENIZERS[][2] = {
-    {"tokenizer.json"}, {"tokenizer.model"}, {"vocab.json", "merges.txt"}};
+    {"tokenizer.json"}, {"tokenizer.model"}, {"vocab.json", "merges.txt"}, {"vocab.txt"}};
+static const char *const WEIGHTS[] = {"model.safetensors", "model.safetensors.index.json",
+                                      "pytorch_model.bin", "pytorch_model.bin.index.json"};
+
+/* Empty if the listing has something else than a name there. */
+static const char *listed_name(const struct gathering *gathering, size_t index) {
+    const char *name = json_string_value(json_array_get(gathering->names, index));
+    return name ? name : "";
+}
 
 static bool is_listed(const struct gathering *gathering, const char *name) {
-    for (size_t i = 0; i < json_array_size(gathering->names); i++) {
-        const char *listed = json_string_value(json_array_get(gathering->names, i));
-        if (listed && strcmp(listed, name) == 0)
+    for (size_t i = 0; i < json_array_size(gathering->names); i++)
+        if (strcmp(listed_name(gathering, i), name) == 0)
             return true;
-    }
     return false;
 }
 
@@ -32,25 +48,81 @@ static tare_status obtain(const struct gathering *gathering, const char *name, b
     return gathering->obtain(gathering, name, has_weights, error);
 }
 
-static tare_status gather_shards(const struct gathering *gathering, tare_error *error) {
-    tare_status status = obtain(gathering, INDEX, false, error);
-    if (status != TARE_OK)
+/* Obtains a JSON file and gives its value, or null if it has none. */
+static tare_status obtain_json(const struct gathering *gathering, const char *name, json_t **value,
+                               tare_error *error) {
+    *value = NULL;
+    tare_status status = obtain(gathering, name, false, error);
+    struct path path = repository_file(gathering->repository, gathering->whole, name);
+    FILE *stream = status == TARE_OK ? fopen(path.text, "re") : NULL;
+    if (!stream)
         return status;
-    struct path path = repository_file(gathering->repository, gathering->whole, INDEX);
-    json_t *index = json_load_file(path.text, 0, NULL), *obtained = json_object();
-    json_t *shards = json_object_get(index, "weight_map"), *shard;
-    if (!json_object_size(shards))
-        status = fail(error, TARE_ERROR_FORMAT, "%s is not an index of shards", INDEX);
-    const char *tensor;
-    json_object_foreach(shards, tensor, shard) {
-        const char *name = json_string_value(shard);
+    char mark[3];
+    if (fread(mark, sizeof mark, 1, stream) != 1 || memcmp(mark, "\xEF\xBB\xBF", sizeof mark) != 0)
+        fseek(stream, 0, SEEK_SET);
+    *value = json_loadf(stream, 0, NULL);
+    fclose(stream);
+    return TARE_OK;
+}
+
+/* Obtains, once each, the files that the members of an object name. */
+static tare_status obtain_members(const struct gathering *gathering, json_t *object,
+                                  bool has_weights, tare_error *error) {
+    tare_status status = TARE_OK;
+    json_t *obtained = json_object(), *member;
+    const char *key;
+    json_object_foreach(object, key, member) {
+        const char *name = json_string_value(member);
         if (status != TARE_OK || !name || json_object_get(obtained, name))
             continue;
-        status = obtain(gathering, name, true, error);
+        status = obtain(gathering, name, has_weights, error);
         json_object_set_new(obtained, name, json_true());
     }
     json_decref(obtained);
+    return status;
+}
+
+/* Null if the repository has no weights that belong to a folder. */
+static const char *find_weights(const struct gathering *gathering) {
+    for (size_t i = 0; i < COUNT_OF(WEIGHTS); i++)
+        if (is_listed(gathering, WEIGHTS[i]))
+            return WEIGHTS[i];
+    return NULL;
+}
+
+static tare_status gather_weights(const struct gathering *gathering, const char *name,
+                                  tare_error *error) {
+    if (!has_suffix(name, ".json"))
+        return obtain(gathering, name, true, error);
+    json_t *index;
+    tare_status status = obtain_json(gathering, name, &index, error);
+    json_t *shards = json_object_get(index, "weight_map");
+    if (status == TARE_OK)
+        status = json_object_size(shards)
+                     ? obtain_members(gathering, shards, true, error)
+                     : fail(error, TARE_ERROR_FORMAT, "%s is not an index of shards", name);
     json_decref(index);
+    return status;
+}
+
+static tare_status gather_voice(const struct gathering *gathering, tare_error *error) {
+    json_t *voices;
+    tare_status status = obtain_json(gathering, VOICES, &voices, error);
+    json_t *files = json_object_get(voices, gathering->repository->voice);
+    if (status == TARE_OK)
+        status = obtain_members(gathering, files, false, error);
+    json_decref(voices);
+    return status;
+}
+
+static tare_status gather_settings(const struct gathering *gathering, tare_error *error) {
+    tare_status status = TARE_OK;
+    for (size_t i = 0; i < json_array_size(gathering->names); i++) {
+        const char *name = listed_name(gathering, i);
+        for (size_t s = 0; s < COUNT_OF(SETTINGS) && status == TARE_OK; s++)
+            if (fnmatch(SETTINGS[s], name, FNM_PATHNAME) == 0)
+                status = obtain(gathering, name, false, error);
+    }
     return status;
 }
 
@@ -65,16 +137,46 @@ static tare_status gather_tokenizer(const struct gathering *gathering, tare_erro
 
 /* Optional files come first, so that an interrupted download never looks complete. */
 static tare_status gather_folder(const struct gathering *gathering, tare_error *error) {
-    tare_status status = TARE_OK;
-    for (size_t i = 0; i < COUNT_OF(SETTINGS) && status == TARE_OK; i++)
-        if (is_listed(gathering, SETTINGS[i]))
-            status = obtain(gathering, SETTINGS[i], false, error);
+    tare_status status = gather_settings(gathering, error);
     if (status == TARE_OK)
         status = gather_tokenizer(gathering, error);
+    if (status == TARE_OK && gathering->repository->voice)
+        status = gather_voice(gathering, error);
     if (status != TARE_OK || gathering->need == NEED_TOKENIZER)
         return status;
-    return is_listed(gathering, WEIGHTS) ? obtain(gathering, WEIGHTS, true, error)
-                                         : gather_shards(gathering, error);
+    return gather_weights(gathering, find_weights(gathering), error);
+}
+
+/* What the name of a GGUF file says. One that is not split is the only part of one. */
+struct part {
+    int stem_bytes;
+    long number, count;
+};
+
+static struct part part_of(const char *name) {
+    static const char SUFFIX[] = "-00001-of-00003.gguf";
+    int stem_bytes = (int)strlen(name) - (int)strlen(SUFFIX);
+    if (fnmatch("*-[0-9][0-9][0-9][0-9][0-9]-of-[0-9][0-9][0-9][0-9][0-9].gguf", name, 0) != 0)
+        return (struct part){0, 1, 1};
+    return (struct part){stem_bytes, strtol(name + stem_bytes + 1, NULL, 10),
+                         strtol(strrchr(name, '-') + 1, NULL, 10)};
+}
+
+static struct path name_part(const char *name, long number) {
+    struct part part = part_of(name);
+    return part.count <= 1
+               ? path_format("%s", name)
+               : path_format("%.*s-%05ld-of-%05ld.gguf", part.stem_bytes, name, number, part.count);
+}
+
+/* The first part holds the tokenizer. */
+static tare_status gather_parts(const struct gathering *gathering, const char *name,
+                                tare_error *error) {
+    long count = gathering->need == NEED_TOKENIZER ? 1 : part_of(name).count;
+    tare_status status = obtain(gathering, name_part(name, 1).text, true, error);
+    for (long number = 2; number <= count && status == TARE_OK; number++)
+        status = obtain(gathering, name_part(name, number).text, true, error);
+    return status;
 }
 
 struct choices {
@@ -89,8 +191,8 @@ static struct choices find_gguf_files(const struct gathering *gathering) {
     char *end = choices.text;
     bool is_cut = false;
     for (size_t i = 0; i < json_array_size(gathering->names); i++) {
-        const char *name = json_string_value(json_array_get(gathering->names, i));
-        if (!name || !has_suffix(name, ".gguf"))
+        const char *name = listed_name(gathering, i);
+        if (!has_suffix(name, ".gguf") || part_of(name).number > 1)
             continue;
         is_cut |= (end - choices.text) + 2 + strlen(name) + sizeof MORE > sizeof choices.text;
         if (!is_cut)
@@ -109,8 +211,7 @@ static tare_status choose(const struct gathering *gathering, const char **file, 
     if (*file && choices.count && !is_listed(gathering, *file))
         return fail(error, TARE_ERROR_FILE, "there is no such file; the repository has %s",
                     choices.text);
-    bool has_weights = is_listed(gathering, WEIGHTS) || is_listed(gathering, INDEX);
-    if (*file || (has_weights && is_listed(gathering, CONFIG)))
+    if (*file || (find_weights(gathering) && is_listed(gathering, CONFIG)))
         return TARE_OK;
     if (choices.count > 1)
         return fail(error, TARE_ERROR_ARGUMENT, "name one of its %zu files, as hf:%s/FILE: %s",
@@ -119,7 +220,8 @@ static tare_status choose(const struct gathering *gathering, const char **file, 
     if (*file || gathering->need == NEED_TOKENIZER)
         return TARE_OK;
     return fail(error, TARE_ERROR_UNSUPPORTED,
-                "the repository has neither a GGUF file nor %s with %s", WEIGHTS, CONFIG);
+                "the repository has neither a GGUF file nor %s with %s or %s", CONFIG, WEIGHTS[0],
+                WEIGHTS[2]);
 }
 
 tare_status gather(const struct gathering *gathering, struct path *model, tare_error *error) {
@@ -127,6 +229,7 @@ tare_status gather(const struct gathering *gathering, struct path *model, tare_e
     tare_status status = choose(gathering, &file, error);
     if (status != TARE_OK)
         return status;
-    *model = repository_file(gathering->repository, gathering->whole, file ? file : "");
-    return file ? obtain(gathering, file, true, error) : gather_folder(gathering, error);
+    *model = repository_file(gathering->repository, gathering->whole,
+                             file ? name_part(file, 1).text : "");
+    return file ? gather_parts(gathering, file, error) : gather_folder(gathering, error);
 }

@@ -5,7 +5,7 @@
 #include "support/error.h"
 #include "support/numbers.h"
 
-#include <dirent.h>
+#include <fts.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/wait.h>
@@ -24,12 +24,15 @@ static tare_status require_cached(const struct gathering *gathering, const char 
 /* The names in a snapshot, which are all that is known of one that another program downloaded. */
 static json_t *list_snapshot(const struct repository *repository) {
     json_t *names = json_array();
-    DIR *folder = opendir(repository_file(repository, true, "").text);
-    if (!folder)
+    struct path root = repository_file(repository, true, "");
+    FTS *walk =
+        fts_open((char *[]){root.text, NULL}, FTS_PHYSICAL | FTS_COMFOLLOW | FTS_NOCHDIR, NULL);
+    if (!walk)
         return names;
-    for (const struct dirent *entry; (entry = readdir(folder));)
-        json_array_append_new(names, json_string(entry->d_name));
-    closedir(folder);
+    for (const FTSENT *entry; (entry = fts_read(walk));)
+        if (entry->fts_level > 0 && (entry->fts_info == FTS_F || entry->fts_info == FTS_SL))
+            json_array_append_new(names, json_string(entry->fts_path + strlen(root.text) + 1));
+    fts_close(walk);
     if (repository->file)
         json_array_append_new(names, json_string(repository->file));
     return names;
@@ -63,12 +66,13 @@ static bool is_offline(void) {
 }
 
 /* See fetch/main.c for the other side. */
-static tare_status fetch(const char *reference, enum need need, struct path *path,
-                         tare_error *error) {
+static tare_status fetch(const char *reference, const char *voice, enum need need,
+                         struct path *path, tare_error *error) {
     struct path program = helper_path("tare-fetch");
     char need_digit[] = {(char)('0' + need), '\0'};
     struct helper helper;
-    if (helper_start((const char *[]){program.text, need_digit, reference, NULL}, &helper, error))
+    const char *words[] = {program.text, need_digit, reference, voice, NULL};
+    if (helper_start(words, &helper, error))
         return TARE_ERROR_FILE;
     path->text[fread(path->text, 1, PATH_MAX, helper.output)] = '\0';
     int outcome = helper_finish(&helper);
@@ -78,21 +82,32 @@ static tare_status fetch(const char *reference, enum need need, struct path *pat
     return status == TARE_OK ? TARE_OK : fail(error, status, "%s", path->text);
 }
 
-tare_status locate_model(const char *model, enum need need, struct path *path, tare_error *error) {
+static tare_status locate(const char *model, const char *voice, enum need need, struct path *path,
+                          tare_error *error) {
     if (strncmp(model, PREFIX, strlen(PREFIX)) != 0) {
         *path = path_format("%s", model);
         return TARE_OK;
     }
     const char *reference = model + strlen(PREFIX);
     struct repository repository;
-    tare_status status = repository_parse(reference, &repository, error);
+    tare_status status = repository_parse(reference, voice, &repository, error);
     if (status != TARE_OK)
         return status;
     status = find_cached(&repository, need, path, error);
     if (status != TARE_OK && !is_offline())
-        status = fetch(reference, need, path, error);
+        status = fetch(reference, voice, need, path, error);
     if (status != TARE_OK)
         error_prefix(error, "cannot get %s%s", model,
                      is_offline() ? " while HF_HUB_OFFLINE is set" : "");
     return status;
+}
+
+tare_status locate_model(const char *model, enum need need, struct path *path, tare_error *error) {
+    return locate(model, NULL, need, path, error);
+}
+
+tare_status locate_voice(const char *model, const char *voice, struct path *path,
+                         tare_error *error) {
+    bool is_name = voice && !has_suffix(voice, ".npz");
+    return locate(model, is_name ? voice : NULL, NEED_WEIGHTS, path, error);
 }

@@ -83,8 +83,8 @@ static const char *take_component(const char *text, char name[MAX_NAME_LENGTH + 
     return text + length + (text[length] == '/');
 }
 
-tare_status repository_parse(const char *reference, struct repository *repository,
-                             tare_error *error) {
+tare_status repository_parse(const char *reference, const char *voice,
+                             struct repository *repository, tare_error *error) {
     char owner[MAX_NAME_LENGTH + 2], name[MAX_NAME_LENGTH + 2];
     const char *file = take_component(take_component(reference, owner), name);
     if (!is_plain_name(owner) || !is_plain_name(name) || (*file && !is_inner_path(file)))
@@ -92,9 +92,9 @@ tare_status repository_parse(const char *reference, struct repository *repositor
                     reference);
     if (*file && !has_suffix(file, ".gguf"))
         return fail(error, TARE_ERROR_ARGUMENT,
-                    "hf:%s does not name a GGUF file; for safetensors, give hf:%s/%s", reference,
+                    "hf:%s does not name a GGUF file; for other weights, give hf:%s/%s", reference,
                     owner, name);
-    *repository = (struct repository){.file = *file ? file : NULL};
+    *repository = (struct repository){.file = *file ? file : NULL, .voice = voice};
     snprintf(repository->id, sizeof repository->id, "%s/%s", owner, name);
     snprintf(repository->folder, sizeof repository->folder, "models--%s--%s", owner, name);
     find_cache(repository);

@@ -27,15 +27,16 @@ struct path path_format(const char *format, ...) __attribute__((format(printf, 1
 struct repository {
     char id[NAME_MAX];     /* OWNER/NAME */
     const char *file;      /* or null */
+    const char *voice;     /* of a speech model, or null */
     char folder[NAME_MAX]; /* its name within the cache */
     struct path home;      /* HF_HOME */
     struct path cache;
     char commit[NAME_MAX]; /* empty until it is known */
 };
 
-/* `reference` is what follows "hf:", and must outlive the repository. */
-tare_status repository_parse(const char *reference, struct repository *repository,
-                             tare_error *error);
+/* `reference` is what follows "hf:". It and `voice` must outlive the repository. */
+tare_status repository_parse(const char *reference, const char *voice,
+                             struct repository *repository, tare_error *error);
 
 /* Paths in the repository's folder: any, then a file or for "" the folder of the commit. */
 struct path repository_path(const struct repository *repository, const char *area,

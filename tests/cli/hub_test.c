@@ -1,4 +1,5 @@
 /* hf: models, from a mock hub; and an installed command, which must find its downloader too. */
+#include "support/numbers.h"
 #include "tests/cli/mock_hub.h"
 #include "tests/cli/spawn.h"
 
@@ -11,6 +12,8 @@
 #define CACHED "hf/hub/models--acme--tiny/"
 #define SNAPSHOT CACHED "snapshots/" MOCK_COMMIT "/"
 #define GGUF FIXTURE("llama.gguf")
+#define FORM(name) FIXTURE("forms/" name)
+#define TARE_FETCH TARE_BUILD_DIR "/libexec/tare/tare-fetch"
 #define SCORE(model) "score", model, "-p", "Hello, world", "-t", "1"
 
 static struct mock_hub hub, storage;
@@ -44,11 +47,15 @@ static struct mock_file *add_folder(const char *weights_name) {
     return mock_hub_add(&hub, weights_name, FIXTURE("llama/model.safetensors"));
 }
 
+static struct mock_file *add_text(const char *name, const char *text) {
+    return mock_hub_add(&hub, name, file_write("text", text, strlen(text)));
+}
+
 static void add_index(const char *shard) {
     const char *index = text_of("{\"weight_map\": {\"lm_head.weight\": \"%s\", "
                                 "\"model.norm.weight\": \"%s\"}}",
                                 shard, shard);
-    mock_hub_add(&hub, "model.safetensors.index.json", file_write("index", index, strlen(index)));
+    add_text("model.safetensors.index.json", index);
 }
 
 Test(hub, a_folder_is_downloaded_once_into_the_standard_layout) {
@@ -73,6 +80,78 @@ Test(hub, only_the_shards_of_the_index_are_downloaded) {
     add_index(shard->name);
     check_gives("hf:acme/tiny", FIXTURE("llama"));
     cr_expect(shard->sent_bytes == shard->bytes && other->sent_bytes == 0);
+}
+
+static void add_settings(const char *folder) {
+    mock_hub_add(&hub, "config.json", text_of("%s/config.json", folder));
+    mock_hub_add(&hub, "tokenizer.json", FIXTURE("mistral/tokenizer.json"));
+}
+
+Test(hub, pytorch_shards_serve_where_there_are_no_safetensors) {
+    static const char *const names[] = {"pytorch_model-00001-of-00002.bin",
+                                        "pytorch_model-00002-of-00002.bin"};
+    add_settings(FORM("pytorch-shards"));
+    for (int i = 0; i < 2; i++)
+        mock_hub_add(&hub, names[i], text_of("%s/%s", FORM("pytorch-shards"), names[i]));
+    add_text("pytorch_model.bin.index.json",
+             text_of("\xEF\xBB\xBF%s",
+                     file_read(FORM("pytorch-shards/pytorch_model.bin.index.json"), NULL)));
+    struct mock_file *other = mock_hub_add(&hub, "training_args.bin", GGUF);
+    TARE_JSON("plan", "hf:acme/tiny");
+    check_gives("hf:acme/tiny", FIXTURE("mistral"));
+    cr_expect_eq(other->sent_bytes, 0);
+}
+
+Test(hub, a_split_gguf_file_is_one_model) {
+    struct mock_file *parts[3];
+    for (int i = 0; i < 3; i++)
+        parts[i] = mock_hub_add(&hub, text_of("q/a-0000%d-of-00003.gguf", i + 1),
+                                text_of("%s-0000%d-of-00003.gguf", FORM("split"), i + 1));
+    TARE_JSON("tokenize", "hf:acme/tiny/q/a-00003-of-00003.gguf", "-p", "Hello");
+    cr_expect(parts[1]->sent_bytes == 0 && parts[2]->sent_bytes == 0);
+    TARE_JSON("plan", "hf:acme/tiny");
+    cr_expect_lt(parts[1]->sent_bytes, parts[1]->bytes);
+    check_gives("hf:acme/tiny/q/a-00002-of-00003.gguf", FORM("split-00001-of-00003.gguf"));
+
+    cr_assert_eq(rename("hf", "first"), 0);
+    parts[2]->name = "b.gguf";
+    check_failure(TARE("run", "hf:acme/tiny"), 2,
+                  "2 files, as hf:acme/tiny/FILE: q/a-00001-of-00003.gguf, b.gguf");
+    check_failure(TARE("run", "hf:acme/tiny/q/a-00001-of-00003.gguf"), 1, "has no q/a-00003-of");
+}
+
+/* The downloader alone, so that the files need not make a model. */
+static struct outcome fetch_voice(const char *voice) {
+    return SPAWN(WORDS("2", "acme/tiny", voice), .program = TARE_FETCH);
+}
+
+Test(hub, templates_pooling_and_one_voice_come_with_a_folder) {
+    static const char *const wanted[] = {"config.json",
+                                         "generation_config.json",
+                                         "chat_template.jinja",
+                                         "vocab.txt",
+                                         "modules.json",
+                                         "sentence_bert_config.json",
+                                         "1_Pooling/config.json",
+                                         "pytorch_model.bin",
+                                         "v2/a_1.npy",
+                                         "v2/a_2.npy"};
+    for (size_t i = 0; i < COUNT_OF(wanted); i++)
+        add_text(wanted[i], wanted[i]);
+    struct mock_file *other_voice = add_text("b.npy", "b"),
+                     *other = add_text("onnx/config.json", "c");
+    add_text("../../../../../c.npy", "c");
+    add_text("speaker_embeddings_path.json",
+             "{\"repo_or_path\": \"acme/other\", \"b\": {\"fine_prompt\": \"b.npy\"},"
+             "\"v2/a\": {\"coarse_prompt\": \"v2/a_1.npy\", \"fine_prompt\": \"v2/a_2.npy\"},"
+             "\"c\": {\"fine_prompt\": \"../../../../../c.npy\"}}");
+    cr_assert_eq(fetch_voice("v2/a").status, 0);
+    for (size_t i = 0; i < COUNT_OF(wanted); i++)
+        cr_expect_str_eq(file_read(text_of(SNAPSHOT "%s", wanted[i]), NULL), wanted[i]);
+    cr_expect_eq(fetch_voice("absent").status, 0);
+    cr_expect(other_voice->sent_bytes == 0 && other->sent_bytes == 0);
+    cr_expect(strstr(fetch_voice("c").output, "would leave the cache"));
+    cr_expect_neq(access("c.npy", F_OK), 0);
 }
 
 Test(hub, what_another_program_cached_needs_no_request) {
@@ -120,6 +199,32 @@ Test(hub, a_plan_downloads_only_the_header_of_safetensors) {
 
 Test(hub, a_plan_downloads_only_the_header_of_gguf) {
     check_headers_suffice(mock_hub_add(&hub, "a.gguf", GGUF), GGUF);
+}
+
+/* From a member's local header in a zip archive to its data. */
+static int data_offset(const char *header) {
+    const uint8_t *bytes = (const uint8_t *)header;
+    return 30 + bytes[26] + 256 * bytes[27] + bytes[28] + 256 * bytes[29];
+}
+
+Test(hub, a_plan_finds_pytorch_tensors_in_a_few_requests) {
+    add_settings(FORM("pytorch"));
+    struct mock_file *weights =
+        mock_hub_add(&hub, "pytorch_model.bin", FORM("pytorch/pytorch_model.bin"));
+    TARE_JSON("plan", "hf:acme/tiny");
+    cr_expect_lt(hub.requests, 12);
+    const char *sparse = file_read(CACHED "tare/" MOCK_COMMIT "/pytorch_model.bin", NULL);
+    int members = 0;
+    for (size_t at = 0; at + 30 < weights->bytes; at++)
+        if (memcmp(weights->data + at, "PK\3\4", 4) == 0) {
+            cr_expect_eq(data_offset(sparse + at), data_offset(weights->data + at));
+            members++;
+        }
+    cr_expect_gt(members, 20);
+    file_copy(FORM("pytorch/config.json"), "local/config.json");
+    file_copy(FORM("pytorch/pytorch_model.bin"), "local/pytorch_model.bin");
+    file_copy(FIXTURE("mistral/tokenizer.json"), "local/tokenizer.json");
+    check_headers_suffice(weights, "local");
 }
 
 Test(hub, a_plan_works_without_ranges) {
@@ -198,7 +303,7 @@ Test(hub, the_token_opens_a_gate_and_stays_behind_at_a_redirect) {
 
 Test(hub, what_cannot_be_had_is_explained) {
     check_failure(TARE("run", "hf:acme/absent", "--json"), 1, "not found");
-    mock_hub_add(&hub, "pytorch_model.bin", GGUF);
+    mock_hub_add(&hub, "tf_model.h5", GGUF);
     check_failure(TARE("run", "hf:acme/tiny"), 1, "neither a GGUF file nor");
     cr_expect_neq(access("hf", F_OK), 0);
     int requests = hub.requests;
