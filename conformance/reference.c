@@ -5,9 +5,10 @@
 #include <float.h>
 #include <string.h>
 
-const tare_type weight_types[11] = {TARE_TYPE_F32,  TARE_TYPE_F16,  TARE_TYPE_BF16, TARE_TYPE_Q4_0,
-                                    TARE_TYPE_Q4_1, TARE_TYPE_Q5_0, TARE_TYPE_Q5_1, TARE_TYPE_Q8_0,
-                                    TARE_TYPE_Q4_K, TARE_TYPE_Q5_K, TARE_TYPE_Q6_K};
+const tare_type weight_types[15] = {
+    TARE_TYPE_F32,  TARE_TYPE_F16,  TARE_TYPE_BF16, TARE_TYPE_Q4_0,   TARE_TYPE_Q4_1,
+    TARE_TYPE_Q5_0, TARE_TYPE_Q5_1, TARE_TYPE_Q8_0, TARE_TYPE_Q4_K,   TARE_TYPE_Q5_K,
+    TARE_TYPE_Q6_K, TARE_TYPE_Q2_K, TARE_TYPE_Q3_K, TARE_TYPE_IQ4_NL, TARE_TYPE_IQ4_XS};
 
 int64_t bytes_for(tare_type type, int64_t count) {
     const tare_type_info *info = tare_type_describe(type);

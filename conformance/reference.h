@@ -4,7 +4,7 @@
 
 #include "conformance/trial.h"
 
-extern const tare_type weight_types[11];
+extern const tare_type weight_types[15];
 
 int64_t bytes_for(tare_type type, int64_t count);
 /* The value numbered `index` in dense data. */

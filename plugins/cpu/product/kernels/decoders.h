@@ -24,7 +24,8 @@ INLINE void decode_nibble_block(struct sink *sink, const char *block, int64_t st
     uvec head[4], nibbles[4];
     load_words(head, block, stride);
     load_words(nibbles, block + format.block_bytes - PIECE_BYTES, stride);
-    struct slice slice = {.scales = {(uvec)lanes_f16(head[0])}, .offset = lanes_f16(head[0] >> 16)};
+    struct slice slice = {.scales = {(uvec)lanes_f16(head[0])},
+                          .offsets = {lanes_f16(head[0] >> 16)}};
     UNROLL
     for (int quad = 0; quad < QUADS; quad++) {
         slice.quads[quad] = byte_field(nibbles[quad % 4], quad / 4 * 4, 4, 0);
@@ -64,7 +65,7 @@ INLINE void decode_nibble_chunk(struct sink *sink, const char *block, int64_t st
             load_quads(nibbles, block + format.block_bytes - 128 + index * 16, stride);
         struct slice slice = {
             .scales = {subscale_from_byte(subscales[index / 4], index % 4, false)},
-            .offset = offset_scale * byte_floats(minimums[index / 4], index % 4, false)};
+            .offsets = {offset_scale * byte_floats(minimums[index / 4], index % 4, false)}};
         UNROLL
         for (int quad = 0; quad < QUADS; quad++) {
             slice.quads[quad] = byte_field(nibbles[quad], index % 2 * 4, 4, 0);
@@ -103,15 +104,116 @@ INLINE void decode_q6_k(struct sink *sink, const char *block, int64_t stride) {
     emit_scale(sink, lanes_f16(tail[3] >> 16));
 }
 
-/* The type, its decoder, and its `struct format` field by field. */
+/* The low two bits of a slice's values, where 32 bytes hold those of four slices. */
+INLINE void load_bit_pairs(struct slice *slice, uvec pairs[QUADS], const char *from, int64_t stride,
+                           int index) {
+    if (index % 4 == 0)
+        load_quads(pairs, from + index / 4 * SLICE, stride);
+    UNROLL
+    for (int quad = 0; quad < QUADS; quad++)
+        slice->quads[quad] = byte_field(pairs[quad], index % 4 * 2, 2, 0);
+}
+
+/* 16 bytes, each a sub-scale with a minimum above it; 64 bytes of pairs of bits; F16 scale; F16
+ * scale of the minimums. */
+INLINE void decode_q2_k(struct sink *sink, const char *block, int64_t stride) {
+    uvec head[4], tail[4], pairs[QUADS];
+    load_words(head, block, stride);
+    load_words(tail, block + 84 - PIECE_BYTES, stride);
+    vec offset_scale = -lanes_f16(tail[3] >> 16);
+    UNROLL
+    for (int index = 0; index < SLICES; index++) {
+        struct slice slice;
+        load_bit_pairs(&slice, pairs, block + 16, stride, index);
+        UNROLL
+        for (int span = 0; span < 2; span++) {
+            int byte = index % 2 * 2 + span;
+            slice.scales[span] =
+                subscale_from_byte(byte_field(head[index / 2], 0, 4, 0), byte, false);
+            slice.offsets[span] =
+                offset_scale * byte_floats(byte_field(head[index / 2], 4, 4, 0), byte, false);
+        }
+        emit_slice(sink, &slice);
+    }
+    emit_scale(sink, lanes_f16(tail[3]));
+}
+
+/* 32 bytes of third bits, one bit for each slice; 64 bytes of pairs of bits; 16 sub-scales centred
+ * on 32, as 8 bytes of nibbles and 4 of upper pairs of bits; F16 scale. */
+INLINE void decode_q3_k(struct sink *sink, const char *block, int64_t stride) {
+    uvec tail[4], fields[3], third_bits[QUADS], pairs[QUADS];
+    load_words(tail, block + 110 - PIECE_BYTES, stride);
+    UNROLL
+    for (int i = 0; i < 3; i++)
+        fields[i] = tail[i] >> 16 | tail[i + 1] << 16;
+    load_quads(third_bits, block, stride);
+    UNROLL
+    for (int index = 0; index < SLICES; index++) {
+        int word = index / 2;
+        uvec subscales = byte_field(fields[word % 2], word / 2 * 4, 4, 0) |
+                         byte_field(fields[2], word * 2, 2, 4);
+        struct slice slice = {0};
+        load_bit_pairs(&slice, pairs, block + 32, stride, index);
+        UNROLL
+        for (int span = 0; span < 2; span++)
+            slice.scales[span] =
+                subscale_from_byte((uvec)((byte_vec)subscales - 32), index % 2 * 2 + span, true);
+        UNROLL
+        for (int quad = 0; quad < QUADS; quad++)
+            slice.quads[quad] |= byte_field(third_bits[quad], index, 1, 2);
+        emit_slice(sink, &slice);
+    }
+    emit_scale(sink, lanes_f16(tail[3] >> 16));
+}
+
+/* 16 bytes, whose low nibbles are the first 16 values. Each names one of the IQ4 types' levels. */
+INLINE void emit_levels(struct sink *sink, vec scale, const char *from, int64_t stride) {
+    static const int8_t levels[PIECE_BYTES] = {-127, -104, -83, -65, -49, -35, -22, -10,
+                                               1,    13,   25,  38,  53,  69,  89,  113};
+    uvec nibbles[4];
+    load_words(nibbles, from, stride);
+    struct slice slice = {.scales = {(uvec)scale}};
+    UNROLL
+    for (int quad = 0; quad < QUADS; quad++)
+        slice.quads[quad] = look_up(levels, byte_field(nibbles[quad % 4], quad / 4 * 4, 4, 0));
+    emit_slice(sink, &slice);
+}
+
+/* F16 scale, levels. */
+INLINE void decode_iq4_nl(struct sink *sink, const char *block, int64_t stride) {
+    uvec head[4];
+    load_words(head, block, stride);
+    emit_levels(sink, lanes_f16(head[0]), block + 2, stride);
+}
+
+/* F16 scale; 8 sub-scales centred on 32, as 2 bytes of upper pairs of bits and 4 of nibbles; the
+ * levels of each slice. Sums of 8-bit weights are too wide to gain from integer sub-scales. */
+INLINE void decode_iq4_xs(struct sink *sink, const char *block, int64_t stride) {
+    uvec head[4];
+    load_words(head, block, stride);
+    vec scale = lanes_f16(head[0]);
+    uvec upper = head[0] >> 12, lower = head[1];
+#pragma GCC unroll 1
+    for (int index = 0; index < SLICES; index++, upper >>= 2, lower >>= 4) {
+        vec subscale = vec_from_integers((ivec)((upper & 0x30) | (lower & 0xF)) - 32);
+        emit_levels(sink, scale * subscale, block + 8 + index * PIECE_BYTES, stride);
+    }
+}
+
+/* The type; its decoder; a type that unpacks to the same arithmetic, and whose tiles it then uses;
+ * and its `struct format` field by field. */
 #define QUANTIZED_TYPES(ROW)                                                                       \
-    ROW(Q4_0, decode_nibble_block, SLICE, 18, 4, 8, 32, false)                                     \
-    ROW(Q4_1, decode_nibble_block, SLICE, 20, 4, 0, 32, true)                                      \
-    ROW(Q5_0, decode_nibble_block, SLICE, 22, 5, 16, 32, false)                                    \
-    ROW(Q5_1, decode_nibble_block, SLICE, 24, 5, 0, 32, true)                                      \
-    ROW(Q8_0, decode_q8_0, SLICE, 34, 8, 0, 32, false)                                             \
-    ROW(Q4_K, decode_nibble_chunk, CHUNK, 144, 4, 0, 32, true)                                     \
-    ROW(Q5_K, decode_nibble_chunk, CHUNK, 176, 5, 0, 32, true)                                     \
-    ROW(Q6_K, decode_q6_k, CHUNK, 210, 6, 32, 16, false)
+    ROW(Q4_0, decode_nibble_block, Q4_0, SLICE, 18, 4, 8, 32, false, false)                        \
+    ROW(Q4_1, decode_nibble_block, Q4_1, SLICE, 20, 4, 0, 32, true, false)                         \
+    ROW(Q5_0, decode_nibble_block, Q4_0, SLICE, 22, 5, 16, 32, false, false)                       \
+    ROW(Q5_1, decode_nibble_block, Q5_1, SLICE, 24, 5, 0, 32, true, false)                         \
+    ROW(Q8_0, decode_q8_0, Q8_0, SLICE, 34, 8, 0, 32, false, false)                                \
+    ROW(Q2_K, decode_q2_k, Q2_K, CHUNK, 84, 2, 0, 16, true, true)                                  \
+    ROW(Q3_K, decode_q3_k, Q6_K, CHUNK, 110, 3, 4, 16, false, true)                                \
+    ROW(Q4_K, decode_nibble_chunk, Q4_K, CHUNK, 144, 4, 0, 32, true, true)                         \
+    ROW(Q5_K, decode_nibble_chunk, Q5_K, CHUNK, 176, 5, 0, 32, true, true)                         \
+    ROW(Q6_K, decode_q6_k, Q6_K, CHUNK, 210, 6, 32, 16, false, true)                               \
+    ROW(IQ4_NL, decode_iq4_nl, Q8_0, SLICE, 18, 8, 0, 32, false, false)                            \
+    ROW(IQ4_XS, decode_iq4_xs, Q8_0, CHUNK, 136, 8, 0, 32, false, false)
 
 #endif

@@ -6,6 +6,7 @@
  *     zip_pairs_low, zip_pairs_high   a0 a1 b0 b1 and a2 a3 b2 b3, likewise
  *     lanes_f16(x)                    the low half of each lane, read as F16
  *     pick_bytes(x, picks)            each byte of `picks` names one of the lane's, or is NO_BYTE
+ *     look_up(table, x)               each byte of x names one of the table's 16
  *     flag_nibble(x, high)            16 where byte i has bit i of its low or high nibble, else 0
  *     store_bytes(p, a, b)            two vectors of integers that fit 8 signed bits
  *     dot_add(partial, w, x)          adds the dot product of each lane's quads; x is signed, and w

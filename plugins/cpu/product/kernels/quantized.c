@@ -17,7 +17,7 @@ typedef void decoder(struct sink *sink, const char *block, int64_t stride);
 INLINE void pack(struct format format, decoder decode, struct packed *packed, const char *weights,
                  int64_t row_stride, int count) {
     struct sink sink = {.format = format, .packs = true, .packed = packed};
-    if (has_subscales(format))
+    if (format.block_values == CHUNK)
         decode(&sink, weights, row_stride);
     else
         for (; sink.index * SLICE < count; weights += format.block_bytes)
@@ -25,11 +25,12 @@ INLINE void pack(struct format format, decoder decode, struct packed *packed, co
 }
 
 /* In a loop of their own, the offsets find registers for the sums. */
-INLINE void add_offsets(const struct tile *tile, const struct packed *packed) {
+INLINE void add_offsets(struct format format, const struct tile *tile,
+                        const struct packed *packed) {
 #pragma GCC unroll 1
     for (int index = 0; index < SLICES; index++) {
         const struct slice *slices[2] = {&packed[0].slices[index], &packed[1].slices[index]};
-        tile_add_offset(tile, slices, index);
+        tile_add_offsets(format, tile, slices, index);
     }
 }
 
@@ -39,17 +40,17 @@ INLINE void multiply_tile(struct format format, int height, float *to, const str
     uvec totals[TILE_TOKENS][2];
     struct tile tile = {true, height, input, sums, totals};
     tile_clear(&tile);
-    int slice_count = has_subscales(format) ? SLICES : count / SLICE;
+    int slice_count = format.has_subscales ? SLICES : count / SLICE;
 #pragma GCC unroll 1
     for (int index = 0; index < slice_count; index++) {
         const struct slice *slices[2] = {&packed[0].slices[index], &packed[1].slices[index]};
         tile_add_slice(format, &tile, slices, index);
-        if (format.has_offset && !has_subscales(format))
-            tile_add_offset(&tile, slices, index);
+        if (format.has_offset && !format.has_subscales)
+            tile_add_offsets(format, &tile, slices, index);
     }
-    if (has_subscales(format)) {
+    if (format.has_subscales) {
         if (format.has_offset)
-            add_offsets(&tile, packed);
+            add_offsets(format, &tile, packed);
         tile_add_totals(&tile, (vec[2]){packed[0].scale, packed[1].scale});
     }
     UNROLL
@@ -81,7 +82,7 @@ INLINE void stream_tokens(struct format format, decoder decode, int height,
         struct tile tile = {false, height, (const struct quantized_chunk *)input, sums, totals};
         tile_clear(&tile);
         struct sink sink = {.format = format, .tile = &tile};
-        int count = has_subscales(format) ? CHUNK : min_i64(left, CHUNK);
+        int count = format.block_values == CHUNK ? CHUNK : min_i64(left, CHUNK);
         for (; sink.index * SLICE < count; block += format.block_bytes)
             decode(&sink, block, stride);
         UNROLL
@@ -113,10 +114,11 @@ static void expand_slice(struct format format, const struct packed *packed, int 
     for (int half = 0; half < 2; half++, to += PIECE_BYTES) {
         int8_t values[VEC_LANES][PIECE_BYTES];
         store_words((char *)values, PIECE_BYTES, quads + 4 * half);
-        uvec scale = slice->scales[half * PIECE_BYTES / format.span];
-        vec scales = has_subscales(format) ? subscale_floats(scale) * packed->scale : (vec)scale;
+        int span = half * PIECE_BYTES / format.span;
+        uvec scale = slice->scales[span];
+        vec scales = format.has_subscales ? subscale_floats(scale) * packed->scale : (vec)scale;
         /* Adding -0 changes nothing, not even a zero's sign. */
-        vec offsets = format.has_offset ? slice->offset : vec_set(-0.0f);
+        vec offsets = format.has_offset ? slice->offsets[span] : vec_set(-0.0f);
         for (int64_t lane = 0; lane < lanes; lane++) {
             UNROLL
             for (int i = 0; i < PIECE_BYTES; i += VEC_LANES)
@@ -144,7 +146,7 @@ static void decode_row(struct format format, const struct weight_kernels *kernel
     }
 }
 
-#define DEFINE_KERNELS(name, decoder, ...)                                                         \
+#define DEFINE_KERNELS(name, decoder, tile_owner, ...)                                             \
     static void decode_##name(const struct weight_kernels *kernels, float *to, const char *from,   \
                               int64_t count) {                                                     \
         decode_row((struct format){__VA_ARGS__}, kernels, to, from, count);                        \
@@ -152,8 +154,8 @@ static void decode_row(struct format format, const struct weight_kernels *kernel
     static void pack_##name(void *packed, const char *weights, int64_t row_stride, int count) {    \
         pack((struct format){__VA_ARGS__}, decoder, packed, weights, row_stride, count);           \
     }                                                                                              \
-    static void tile_##name(float *sums, const void *packed, const void *input, int tokens,        \
-                            int count) {                                                           \
+    __attribute__((unused)) static void tile_##name(float *sums, const void *packed,               \
+                                                    const void *input, int tokens, int count) {    \
         multiply_tiles((struct format){__VA_ARGS__}, sums, packed, input, tokens, count);          \
     }                                                                                              \
     static void stream_##name(const struct panel *panel, int64_t row, int64_t spacing) {           \
@@ -161,8 +163,9 @@ static void decode_row(struct format format, const struct weight_kernels *kernel
     }
 QUANTIZED_TYPES(DEFINE_KERNELS)
 
-#define KERNELS_ROW(name, decoder, values, bytes, ...)                                             \
-    [TARE_TYPE_##name] = {.form = (values) == CHUNK ? INPUT_CHUNK_SCALED : INPUT_SLICE_SCALED,     \
+#define KERNELS_ROW(name, decoder, tile_owner, values, bytes, bits, centre, span, has_offset,      \
+                    has_subscales)                                                                 \
+    [TARE_TYPE_##name] = {.form = (has_subscales) ? INPUT_CHUNK_SCALED : INPUT_SLICE_SCALED,       \
                           .block_values = (values),                                                \
                           .block_bytes = (bytes),                                                  \
                           .lanes = VEC_LANES,                                                      \
@@ -172,7 +175,7 @@ QUANTIZED_TYPES(DEFINE_KERNELS)
                           .stream_tokens = STREAM_TOKENS,                                          \
                           .decode = decode_##name,                                                 \
                           .pack = pack_##name,                                                     \
-                          .tile = tile_##name,                                                     \
+                          .tile = tile_##tile_owner,                                               \
                           .stream = stream_##name},
 
 const struct weight_kernels *ISA_NAME(quantized_kernels)(tare_type type) {

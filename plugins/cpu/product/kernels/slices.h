@@ -10,15 +10,15 @@
 #include "plugins/cpu/product/kernels/lanes.h"
 #include "plugins/cpu/product/weights.h"
 
-/* A weight is scale * (q - centre) + offset. In a block of a whole chunk, its scale is the block's
- * times an integer sub-scale. All of this is constant wherever it is used. */
+/* A weight is scale * (q - centre) + offset. All of this is constant wherever it is used. */
 struct format {
     int block_values; /* SLICE or CHUNK */
     int block_bytes;
     int bits;   /* of q, which is signed if they are 8 */
     int centre; /* 0, or 2 to the power bits - 1 */
-    int span;   /* the values that share a scale: SLICE, or half of it for a centred chunk */
+    int span;   /* the values that share a scale and an offset: SLICE, or half of it */
     bool has_offset;
+    bool has_subscales; /* a scale is the chunk's times an integer */
 };
 
 enum { QUADS = SLICE / 4 };
@@ -26,13 +26,13 @@ enum { QUADS = SLICE / 4 };
 struct slice {
     uvec quads[QUADS];
     uvec scales[2]; /* for each span: a sub-scale, or the bits of a float */
-    vec offset;
+    vec offsets[2];
 };
 
 /* One chunk of VEC_LANES rows. */
 struct packed {
     struct slice slices[SLICES];
-    vec scale; /* of a block that is a whole chunk */
+    vec scale; /* where there are sub-scales */
 };
 
 /* Two vectors of rows by this many tokens leave registers for the operands. */
@@ -44,15 +44,11 @@ struct tile {
     int height;
     const struct quantized_chunk *input; /* one for each token */
     vec (*sums)[2];                      /* [height], within a chunk */
-    uvec (*totals)[2];                   /* [height], within a block that is a whole chunk */
+    uvec (*totals)[2];                   /* [height], where there are sub-scales */
 };
 
 INLINE int tile_width(const struct tile *tile) {
     return tile->is_pair ? 2 : 1;
-}
-
-INLINE bool has_subscales(struct format format) {
-    return format.block_values == CHUNK;
 }
 
 /* The byte that stands for zero in a slice. */
@@ -126,7 +122,7 @@ INLINE void tile_add_slice(struct format format, const struct tile *tile,
             for (int vector = 0; vector < tile_width(tile); vector++) {
                 uvec partial = partials[token][vector];
                 uvec scale = slices[vector]->scales[first * 4 / format.span];
-                if (has_subscales(format)) {
+                if (format.has_subscales) {
                     uvec *total = &tile->totals[token][vector];
                     *total = total_add(*total, partial, scale);
                 } else {
@@ -139,18 +135,31 @@ INLINE void tile_add_slice(struct format format, const struct tile *tile,
     }
 }
 
-INLINE void tile_add_offset(const struct tile *tile, const struct slice *const slices[2],
-                            int index) {
+/* The sum of the scaled values that share an offset. Only one type needs it for half a slice, and
+ * finds it in the start. */
+INLINE vec span_sum(struct format format, const struct quantized_chunk *input, int index,
+                    int span) {
+    if (format.span == SLICE)
+        return vec_set(input->sums[index]);
+    return vec_from_integers(partial_integers(words_set(input->starts[span][index]))) *
+           (input->scales[0] / (float)-zero_point(format.span));
+}
+
+INLINE void tile_add_offsets(struct format format, const struct tile *tile,
+                             const struct slice *const slices[2], int index) {
     UNROLL
-    for (int token = 0; token < tile->height; token++) {
+    for (int span = 0; span < SLICE / format.span; span++) {
         UNROLL
-        for (int vector = 0; vector < tile_width(tile); vector++)
-            sum_add(tile, token, vector, slices[vector]->offset,
-                    vec_set(tile->input[token].sums[index]));
+        for (int token = 0; token < tile->height; token++) {
+            vec sum = span_sum(format, &tile->input[token], index, span);
+            UNROLL
+            for (int vector = 0; vector < tile_width(tile); vector++)
+                sum_add(tile, token, vector, slices[vector]->offsets[span], sum);
+        }
     }
 }
 
-/* Ends a block that is a whole chunk. */
+/* Ends a chunk that has sub-scales. */
 INLINE void tile_add_totals(const struct tile *tile, const vec scales[2]) {
     UNROLL
     for (int token = 0; token < tile->height; token++) {
@@ -182,21 +191,22 @@ INLINE void emit_slice(struct sink *sink, struct slice *slice) {
         UNROLL
         for (int quad = 0; quad < QUADS; quad++)
             to->quads[quad] = slice->quads[quad];
-        to->scales[0] = slice->scales[0];
-        if (format.span < SLICE)
-            to->scales[1] = slice->scales[1];
-        if (format.has_offset)
-            to->offset = slice->offset;
+        UNROLL
+        for (int span = 0; span < SLICE / format.span; span++) {
+            to->scales[span] = slice->scales[span];
+            if (format.has_offset)
+                to->offsets[span] = slice->offsets[span];
+        }
     } else {
         const struct slice *slices[2] = {slice, slice};
         tile_add_slice(format, sink->tile, slices, sink->index);
         if (format.has_offset)
-            tile_add_offset(sink->tile, slices, sink->index);
+            tile_add_offsets(format, sink->tile, slices, sink->index);
     }
     sink->index++;
 }
 
-/* Follows the slices of a block that is a whole chunk. */
+/* Follows the slices of a chunk that has sub-scales. */
 INLINE void emit_scale(struct sink *sink, vec scale) {
     if (sink->packs)
         sink->packed->scale = scale;

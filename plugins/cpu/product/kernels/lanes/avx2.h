@@ -35,6 +35,10 @@ INLINE uvec pick_bytes(uvec x, uint32_t picks) {
     return (uvec)_mm256_shuffle_epi8((__m256i)x, (__m256i)piece_indices(picks));
 }
 
+INLINE uvec look_up(const int8_t *table, uvec x) {
+    return (uvec)_mm256_shuffle_epi8((__m256i)load_pieces((const char *)table, 0), (__m256i)x);
+}
+
 INLINE uvec flag_nibble(uvec x, bool high) {
     __m256i bits = (__m256i)(x & (uint32_t)BIT_FOR_EACH_BYTE << 4 * high),
             flag = _mm256_set1_epi8(16);

@@ -35,6 +35,10 @@ INLINE uvec pick_bytes(uvec x, uint32_t picks) {
     return (uvec)_mm512_shuffle_epi8((__m512i)x, (__m512i)piece_indices(picks));
 }
 
+INLINE uvec look_up(const int8_t *table, uvec x) {
+    return (uvec)_mm512_shuffle_epi8((__m512i)load_pieces((const char *)table, 0), (__m512i)x);
+}
+
 INLINE uvec flag_nibble(uvec x, bool high) {
     __m512i bits = _mm512_set1_epi32((int)((uint32_t)BIT_FOR_EACH_BYTE << 4 * high));
     return (uvec)_mm512_maskz_mov_epi8(_mm512_test_epi8_mask((__m512i)x, bits),

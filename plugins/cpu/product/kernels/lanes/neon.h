@@ -33,6 +33,10 @@ INLINE uvec pick_bytes(uvec x, uint32_t picks) {
     return (uvec)vqtbl1q_u8((uint8x16_t)x, (uint8x16_t)piece_indices(picks));
 }
 
+INLINE uvec look_up(const int8_t *table, uvec x) {
+    return (uvec)vqtbl1q_s8(vld1q_s8(table), (uint8x16_t)x);
+}
+
 INLINE uvec flag_nibble(uvec x, bool high) {
     uint8x16_t bits = (uint8x16_t)vdupq_n_u32((uint32_t)BIT_FOR_EACH_BYTE << 4 * high);
     return (uvec)vtstq_u8((uint8x16_t)x, bits) & 16 * EVERY_BYTE;

@@ -5,7 +5,7 @@
 #define DOT_IN_PAIRS
 enum { BYTE_ZERO = 0 };
 
-typedef uint16_t pairs __attribute__((vector_size(16)));
+typedef uint16_t pair_vec __attribute__((vector_size(16)));
 typedef uint64_t double_words __attribute__((vector_size(16)));
 
 INLINE uvec load_pieces(const char *from, int64_t stride) {
@@ -44,6 +44,13 @@ INLINE uvec pick_bytes(uvec x, uint32_t picks) {
     return picked;
 }
 
+static __attribute__((noinline, unused)) uvec look_up(const int8_t *table, uvec x) {
+    byte_vec bytes = (byte_vec)x;
+    for (int i = 0; i < PIECE_BYTES; i++)
+        bytes[i] = table[bytes[i]];
+    return (uvec)bytes;
+}
+
 INLINE uvec flag_nibble(uvec x, bool high) {
     return (uvec)((byte_vec)(x & (uint32_t)BIT_FOR_EACH_BYTE << 4 * high) != 0) & 16 * EVERY_BYTE;
 }
@@ -60,12 +67,12 @@ INLINE uvec in_order(uvec sum) {
     return sum;
 }
 
-INLINE pairs even_bytes(uvec x) {
-    return (pairs)((signed_pairs)((pairs)x << 8) >> 8);
+INLINE pair_vec even_bytes(uvec x) {
+    return (pair_vec)((signed_pairs)((pair_vec)x << 8) >> 8);
 }
 
-INLINE pairs odd_bytes(uvec x) {
-    return (pairs)((signed_pairs)x >> 8);
+INLINE pair_vec odd_bytes(uvec x) {
+    return (pair_vec)((signed_pairs)x >> 8);
 }
 
 INLINE uvec dot_bytes(uvec w, uvec x) {
@@ -73,7 +80,7 @@ INLINE uvec dot_bytes(uvec w, uvec x) {
 }
 
 INLINE uvec dot_add(uvec partial, uvec w, uvec x) {
-    return (uvec)((pairs)partial + (pairs)dot_bytes(w, x));
+    return (uvec)((pair_vec)partial + (pair_vec)dot_bytes(w, x));
 }
 
 INLINE ivec dot_widen(uvec partial, uvec factors) {
