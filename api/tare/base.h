@@ -70,9 +70,21 @@ enum {
 };
 
 #define TARE_MAX_RANK 4
+#define TARE_MAX_INPUTS 5 /* of one node */
+
+/* A tensor in the host's memory. */
+typedef struct tare_view {
+    uint32_t struct_size;
+    tare_type type;
+    uint32_t rank;
+    void *data;
+    int64_t shape[TARE_MAX_RANK];
+    int64_t strides[TARE_MAX_RANK]; /* in bytes */
+} tare_view;
 
 /* Operators. Each comment lists a node's inputs in order; `?` marks one that may be absent.
- * Operands and results are F32 unless tare.h says otherwise, which also gives the shapes. */
+ * Operands and results are F32 unless tare.h says otherwise, which also gives the shapes. Later
+ * versions add more, so a device declines those that it does not know. */
 typedef int32_t tare_op;
 enum {
     TARE_OP_CAST = 1,         /* x */
@@ -85,6 +97,10 @@ enum {
     TARE_OP_ROTATE = 8,       /* x, table */
     TARE_OP_LAYER_NORM = 9,   /* x, gain?, bias? */
     TARE_OP_RMS_NORM = 10,    /* x, gain?, bias? */
+    TARE_OP_CONVOLVE = 11,    /* x, past?, weight as [outputs, taps * channels], bias? */
+    TARE_OP_PICK_STEPS = 12,  /* x, past?, steps */
+    TARE_OP_LSTM = 13,        /* gates, weight, initial? */
+    TARE_OP_CUSTOM = 14,      /* whatever its shape rule takes */
 
     /* Binary: a, b */
     TARE_OP_ADD = 32,
@@ -101,6 +117,7 @@ enum {
     TARE_OP_TANH = 69,
     TARE_OP_EXP = 70,
     TARE_OP_SQRT = 71,
+    TARE_OP_ELU = 72, /* x, or below zero exp(x) - 1 */
 
     /* Unary along the last axis: x. Reductions leave that axis with size 1. */
     TARE_OP_SOFTMAX = 96,
@@ -135,9 +152,12 @@ typedef int32_t tare_log_level;
 enum { TARE_LOG_DEBUG = 1, TARE_LOG_INFO = 2, TARE_LOG_WARNING = 3 };
 typedef void (*tare_log_function)(void *context, tare_log_level level, const char *message);
 
-/* A plugin's entry point; see plugin.h. */
+/* Defined in plugin.h. */
+struct tare_custom;
 struct tare_host;
 struct tare_plugin;
+
+/* The type of tare_plugin_open. */
 typedef tare_status (*tare_plugin_entry)(const struct tare_host *host,
                                          const struct tare_plugin **plugin, tare_error *error);
 

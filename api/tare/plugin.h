@@ -95,6 +95,39 @@ typedef struct tare_buffer {
     uint64_t bytes;
 } tare_buffer;
 
+/* ---- Custom operators ---- */
+
+/* One use of a custom operator. The last axis of each tensor is dense. */
+typedef struct tare_custom_call {
+    uint32_t struct_size;
+    uint32_t input_count;
+    const tare_view *const *inputs;
+    tare_view *result;
+    const void *parameters; /* aligned for any scalar */
+    uint64_t parameter_bytes;
+    const tare_host *host;
+    /* Only in `run`: */
+    void *workspace;          /* undefined on entry, and aligned to 64 bytes */
+    const int32_t *cancelled; /* as in tare_launch */
+} tare_custom_call;
+
+/* An operator that tare lacks, from a plugin's table or straight from an application. Its result
+ * depends on its inputs and parameters alone. Any device may take its nodes, by name; the CPU takes
+ * them if it has `run`. */
+typedef struct tare_custom {
+    uint32_t struct_size;
+    const char *name; /* with its maker in front: "acme.top_k" */
+    void *context;    /* first argument of the functions; it outlives the graph */
+    /* Checks the inputs while the graph is built, and sets the result's type, rank and shape. There
+     * is no data, and a symbolic size is a negative number, to compare or to copy. */
+    tare_status (*shape)(void *context, const tare_custom_call *call, tare_error *error);
+    /* Optional. The bytes that `run` needs at these sizes or smaller ones. There is no data. */
+    uint64_t (*workspace)(void *context, const tare_custom_call *call);
+    /* Optional. Writes the result, at sizes that may be 0, without allocating. Several sessions may
+     * call it at once. */
+    tare_status (*run)(void *context, const tare_custom_call *call, tare_error *error);
+} tare_custom;
+
 /* ---- Nodes ---- */
 
 enum {
@@ -109,9 +142,9 @@ enum {
 /* A tensor as nodes see it. Within one schedule, the same tensor is the same pointer.
  *
  * The last axis is dense, except for the input of TARE_OP_CAST; the other axes have any stride.
- * Results are dense at their largest sizes, except that of TARE_OP_WRITE, which is its first input.
- * Only the alignment of its type is promised for an operand's address, and no byte outside it may
- * be touched. */
+ * Results are dense at their largest sizes, except that of TARE_OP_WRITE, which is its first input,
+ * and those of casts at load, which are tiles of a matrix. Only the alignment of its type is
+ * promised for an operand's address, and no byte outside it may be touched. */
 typedef struct tare_operand {
     uint32_t struct_size;
     tare_type type;
@@ -132,14 +165,25 @@ typedef struct tare_operand {
     int64_t part_rows;
 } tare_operand;
 
+/* The parameters of TARE_OP_CONVOLVE. A transposed convolution reaches devices as a plain one whose
+ * outputs are `stride` steps of the result. */
+typedef struct tare_window {
+    int32_t stride;
+    int32_t dilation;
+    int32_t first_step; /* of x, under the first tap of the result's first step */
+} tare_window;
+
 typedef struct tare_node {
     uint32_t struct_size;
     tare_op op;
-    uint32_t input_count;              /* always all that base.h lists */
+    uint32_t input_count;              /* all that base.h lists */
     const tare_operand *const *inputs; /* null where one is absent */
     const tare_operand *result;
-    float real;      /* attention's scale, a norm's epsilon, a rotary table's magnitude */
-    int32_t integer; /* concat's axis, rotate's pairing */
+    float real;             /* attention's scale, a norm's epsilon, a rotary table's magnitude */
+    int32_t integer;        /* concat's axis, rotate's pairing */
+    const void *parameters; /* a convolution's tare_window, or a custom operator's own */
+    uint64_t parameter_bytes;
+    const tare_custom *custom; /* null unless `op` is TARE_OP_CUSTOM */
 } tare_node;
 
 #define TARE_GROUP_PIPELINES 8
@@ -268,6 +312,7 @@ typedef struct tare_plugin {
 
     uint64_t resident_bytes; /* host memory that it holds, drivers included, even if idle */
     const char *notes;       /* on devices that it passed over, and why; may be null */
+    const tare_custom *const *customs; /* the operators that it adds, ended by null; may be null */
 } tare_plugin;
 
 /* Returns a table that lives until its `close`. With no version in common, or nothing to run on,

@@ -134,6 +134,9 @@ TARE_API void tare_runtime_release(tare_runtime *runtime);
 
 TARE_API const tare_plugin_info *tare_runtime_plugin(const tare_runtime *runtime, uint32_t index);
 TARE_API const tare_device_info *tare_runtime_device(const tare_runtime *runtime, uint32_t index);
+/* A custom operator that a plugin supplies, or null. The first plugin with that name wins. */
+TARE_API const struct tare_custom *tare_runtime_custom(const tare_runtime *runtime,
+                                                       const char *name);
 /* Pool 0 is the host. */
 TARE_API const tare_pool_info *tare_runtime_pool(const tare_runtime *runtime, uint32_t index);
 /* What the programs now loaded have reserved from a pool. */
@@ -228,7 +231,10 @@ TARE_API tare_tensor tare_graph_permute(tare_graph *graph, tare_tensor x, const 
 TARE_API tare_tensor tare_graph_slice(tare_graph *graph, tare_tensor x, int32_t axis, int64_t first,
                                       int64_t count);
 
-/* A dense copy: any weight type to F32, F32 to F16, or an unquantised type to itself. */
+/* A dense copy: any weight type to F32, F32 to F16, or an unquantised type to itself. Weights of
+ * F32, F16 or BF16 can also be quantised, to Q4_0, Q4_1, Q5_0, Q5_1, Q8_0, Q4_K, Q5_K or Q6_K; a
+ * block with a value that is not finite, or too large for its F16 scale, is then not finite.
+ * Loading casts a weight, or a transposed matrix of them, in tiles, and never holds it whole. */
 TARE_API tare_tensor tare_graph_cast(tare_graph *graph, tare_tensor x, tare_type type);
 /* Joins along an axis of fixed size. */
 TARE_API tare_tensor tare_graph_concat(tare_graph *graph, tare_tensor a, tare_tensor b,
@@ -279,6 +285,48 @@ TARE_API tare_tensor tare_graph_norm(tare_graph *graph, tare_op op, tare_tensor 
 /* A binary operator, with NumPy's broadcasting. */
 TARE_API tare_tensor tare_graph_binary(tare_graph *graph, tare_op op, tare_tensor a, tare_tensor b);
 TARE_API tare_tensor tare_graph_unary(tare_graph *graph, tare_op op, tare_tensor x);
+
+/* A signal is [steps, channels], or [frames, steps, channels] with its steps counted through all
+ * the frames. Only the first axis may be symbolic: frames of a fixed length let one symbol serve
+ * signals of several rates. `past` is [n, channels] and holds the steps from -n to -1, or is 0. Any
+ * other step outside the signal reads as zeros. */
+typedef struct tare_convolution_options {
+    uint32_t struct_size;
+    tare_tensor bias; /* [outputs] */
+    tare_tensor past;
+    uint32_t stride;    /* default 1 */
+    uint32_t dilation;  /* default 1 */
+    uint32_t lookahead; /* in steps of the longer signal; default 0, which is causal */
+} tare_convolution_options;
+
+/* x [..., steps, channels], weight [outputs, taps, channels] -> [..., steps / stride, outputs].
+ * Step t of the result is the sum over k of weight[:, k] times x at the step
+ * (t + 1) * stride - 1 + lookahead - (taps - 1 - k) * dilation. A stride above 1 must divide
+ * `steps`, which is then fixed. */
+TARE_API tare_tensor tare_graph_convolve(tare_graph *graph, tare_tensor x, tare_tensor weight,
+                                         const tare_convolution_options *options);
+/* x [frames, steps, channels], weight [outputs, taps, channels] -> [frames, steps * stride,
+ * outputs]; a signal of two axes has one step a frame. Step t of x, times weight[:, k], is added to
+ * the result's step t * stride + k * dilation - lookahead. */
+TARE_API tare_tensor tare_graph_convolve_transposed(tare_graph *graph, tare_tensor x,
+                                                    tare_tensor weight,
+                                                    const tare_convolution_options *options);
+/* A signal x, steps I32 [m] -> those steps, as [m, channels]. It makes padding of any kind, and the
+ * `past` of the next run. */
+TARE_API tare_tensor tare_graph_pick_steps(tare_graph *graph, tare_tensor x, tare_tensor past,
+                                           tare_tensor steps);
+
+/* gates [steps, 4 * width], weight [4 * width, width] -> [steps, 2, width]: the hidden values and
+ * the cells after each step. `gates` is the input's share, biases included, in PyTorch's order:
+ * input, forget, cell, output. `initial` is [2, width], or 0 for zeros. */
+TARE_API tare_tensor tare_graph_lstm(tare_graph *graph, tare_tensor gates, tare_tensor weight,
+                                     tare_tensor initial);
+
+/* The application's own operator (see plugin.h), or one from tare_runtime_custom, on 1 to
+ * TARE_MAX_INPUTS inputs. The graph copies `custom` and the parameters, which may be null. */
+TARE_API tare_tensor tare_graph_custom(tare_graph *graph, const struct tare_custom *custom,
+                                       const tare_tensor *inputs, uint32_t input_count,
+                                       const void *parameters, uint64_t parameter_bytes);
 
 /* ---- Plans: every byte, before any weight is read ---- */
 
@@ -406,23 +454,14 @@ TARE_API tare_plan *tare_program_plan(const tare_program *program);
 
 /* ---- Sessions: state and arenas. Once one is open, none of its calls allocates. ---- */
 
-/* Where an input or output lies. It stays there, with these strides, whatever the sizes of a run;
- * so a tensor whose only symbolic axis is the first is a plain C array. */
-typedef struct tare_view {
-    uint32_t struct_size;
-    tare_type type;
-    uint32_t rank;
-    void *data;
-    int64_t shape[TARE_MAX_RANK];   /* with symbols at their largest */
-    int64_t strides[TARE_MAX_RANK]; /* in bytes */
-} tare_view;
-
 TARE_API tare_status tare_session_open(tare_program *program, tare_session **session,
                                        tare_error *error);
 TARE_API void tare_session_retain(tare_session *session);
 TARE_API void tare_session_release(tare_session *session);
 
-/* Fill inputs and read outputs in place. Null for any other tensor. */
+/* Where an input or output lies, to fill or read it in place; null for any other tensor. Its shape
+ * has each symbol at its largest, and its address and strides hold for every run. So a tensor whose
+ * only symbolic axis is the first is a plain C array. */
 TARE_API const tare_view *tare_session_view(const tare_session *session, tare_tensor tensor);
 
 /* Runs a stage to its end. `sizes` holds a value for each of the graph's symbols, in the order

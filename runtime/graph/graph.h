@@ -7,7 +7,7 @@
 
 #include "runtime/runtime.h"
 
-enum { MAX_TENSORS = 1 << 21, MAX_SYMBOLS = 256, MAX_STAGES = 256, MAX_INPUTS = 5 };
+enum { MAX_TENSORS = 1 << 21, MAX_SYMBOLS = 256, MAX_STAGES = 256, MAX_INPUTS = TARE_MAX_INPUTS };
 #define MAX_DIM INT32_MAX
 #define MAX_TENSOR_BYTES (UINT64_C(1) << 40)
 
@@ -46,11 +46,15 @@ struct tensor {
 
 struct node {
     tare_op op;
+    uint32_t input_count;
     tare_tensor inputs[MAX_INPUTS];
     tare_tensor result;
     uint32_t stage;
     float real;
     int32_t integer;
+    const void *parameters; /* in the graph's region, as `custom` is */
+    uint64_t parameter_bytes;
+    const tare_custom *custom;
 };
 
 struct symbol {

@@ -38,6 +38,20 @@ static const struct operation operations[] = {
         VALUES("table", .rank = 3)}},
     [TARE_OP_LAYER_NORM] = NORM("layer norm"),
     [TARE_OP_RMS_NORM] = NORM("rms norm"),
+    [TARE_OP_CONVOLVE] = {"convolve", FAMILY_OTHER, 4, .inputs = {
+        VALUES("x"),
+        VALUES("past", .is_optional = true, .rank = 2),
+        VALUES("weight", .rank = 3),
+        VALUES("bias", .is_optional = true, .rank = 1)}},
+    [TARE_OP_PICK_STEPS] = {"pick steps", FAMILY_OTHER, 3, .inputs = {
+        VALUES("x"),
+        VALUES("past", .is_optional = true, .rank = 2),
+        INPUT("steps", TAKES_I32, .rank = 1)}},
+    [TARE_OP_LSTM] = {"lstm", FAMILY_OTHER, 3, .inputs = {
+        VALUES("gates", .rank = 2),
+        VALUES("weight", .rank = 2),
+        VALUES("initial", .is_optional = true, .rank = 2)}},
+    [TARE_OP_CUSTOM] = {"custom operator", FAMILY_OTHER},
     [TARE_OP_ADD] = BINARY("add"),
     [TARE_OP_SUBTRACT] = BINARY("subtract"),
     [TARE_OP_MULTIPLY] = BINARY("multiply"),
@@ -50,6 +64,7 @@ static const struct operation operations[] = {
     [TARE_OP_TANH] = UNARY("tanh", FAMILY_UNARY),
     [TARE_OP_EXP] = UNARY("exp", FAMILY_UNARY),
     [TARE_OP_SQRT] = UNARY("sqrt", FAMILY_UNARY),
+    [TARE_OP_ELU] = UNARY("elu", FAMILY_UNARY),
     [TARE_OP_SOFTMAX] = UNARY("softmax", FAMILY_UNARY),
     [TARE_OP_SUM] = UNARY("sum", FAMILY_REDUCTION),
     [TARE_OP_MEAN] = UNARY("mean", FAMILY_REDUCTION),
@@ -60,4 +75,8 @@ static const struct operation operations[] = {
 const struct operation *operation_describe(tare_op op) {
     return op > 0 && (size_t)op < COUNT_OF(operations) && operations[op].name ? &operations[op]
                                                                               : NULL;
+}
+
+const char *operation_name(tare_op op, const tare_custom *custom) {
+    return custom ? custom->name : operation_describe(op)->name;
 }

@@ -36,5 +36,7 @@ struct operation {
 
 /* Null for an operator that does not exist. */
 const struct operation *operation_describe(tare_op op);
+/* `custom` is the node's, and may be null. */
+const char *operation_name(tare_op op, const tare_custom *custom);
 
 #endif

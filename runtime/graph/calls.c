@@ -1,146 +1,41 @@
-/* The building call of each operator, with its shape rule. */
-#include "runtime/graph/build.h"
-#include "runtime/graph/operators.h"
-#include "support/error.h"
+/* The building calls of most operators, each with its shape rule. */
+#include "runtime/graph/node.h"
 
 #include <math.h>
 
-static const char *name_of(const struct node *node) {
-    return operation_describe(node->op)->name;
-}
-
-static struct shape shape_of(const tare_graph *graph, tare_tensor x) {
-    return graph->tensors[x].shape;
-}
-
-static tare_dim *last_dim(struct shape *shape) {
-    return &shape->dims[shape->rank - 1];
-}
-
-static bool is_same(struct shape a, struct shape b) {
-    bool same = a.rank == b.rank;
-    for (uint32_t axis = 0; same && axis < a.rank; axis++)
-        same = a.dims[axis] == b.dims[axis];
-    return same;
-}
-
-/* Checks the inputs against the table of operators. */
-static bool check_inputs(tare_graph *graph, const struct node *node) {
-    const struct operation *operation = operation_describe(node->op);
-    for (uint32_t i = 0; i < operation->input_count; i++) {
-        const struct parameter *parameter = &operation->inputs[i];
-        tare_tensor x = node->inputs[i];
-        if (!x && parameter->is_optional)
-            continue;
-        if (!graph_check_tensor(graph, operation->name, x))
-            return false;
-        if (!(parameter->types >> graph->tensors[x].type & 1))
-            return graph_fail(graph, TARE_ERROR_ARGUMENT, operation->name,
-                              "%s cannot have the type of %s", parameter->name,
-                              tensor_text(graph, x).text);
-        if (parameter->rank && parameter->rank != shape_of(graph, x).rank)
-            return graph_fail(graph, TARE_ERROR_ARGUMENT, operation->name,
-                              "%s must have %u axes, unlike %s", parameter->name, parameter->rank,
-                              tensor_text(graph, x).text);
-    }
-    return true;
-}
-
-/* Says what was wanted, and lists what was given. */
-static tare_tensor fail_shapes(tare_graph *graph, const struct node *node, const char *rule) {
-    const struct operation *operation = operation_describe(node->op);
-    tare_error given = {0};
-    for (uint32_t i = 0; i < operation->input_count; i++) {
-        tare_error before = given;
-        if (node->inputs[i])
-            error_set(&given, TARE_OK, "%s%s%s %s", before.message, i ? ", " : "",
-                      operation->inputs[i].name, tensor_text(graph, node->inputs[i]).text);
-    }
-    return graph_fail(graph, TARE_ERROR_ARGUMENT, operation->name, "needs %s, but got %s", rule,
-                      given.message);
-}
-
-static tare_tensor append(tare_graph *graph, struct node node) {
-    if (!node.result)
-        return 0;
-    if (graph->node_count == MAX_TENSORS)
-        return graph_fail(graph, TARE_ERROR_BOUNDS, name_of(&node),
-                          "a graph holds at most %d nodes", MAX_TENSORS);
-    if (!memory_reserve(&graph->runtime->allocator, &graph->nodes, graph->node_count + 1,
-                        sizeof node))
-        return graph_fail(graph, TARE_ERROR_MEMORY, name_of(&node), "out of memory");
-    node.stage = graph->stage;
-    graph->nodes[graph->node_count++] = node;
-    return node.result;
-}
-
-static tare_tensor append_cast(tare_graph *graph, tare_tensor x, tare_type type, enum role role) {
-    tare_tensor result = graph_add_root(graph, "cast", role, type, shape_of(graph, x));
-    if (result)
-        graph->tensors[result].copy_of = x;
-    return append(graph, (struct node){.op = TARE_OP_CAST, .inputs = {x}, .result = result});
-}
-
-tare_tensor graph_add_copy(tare_graph *graph, tare_tensor x) {
-    return append_cast(graph, x, graph->tensors[x].type, ROLE_RESULT);
-}
-
-static enum role result_role(const tare_graph *graph, const struct node *node) {
-    for (uint32_t i = 0; i < MAX_INPUTS; i++)
-        if (node->inputs[i] && !role_is_constant(graph_root(graph, node->inputs[i])->role))
-            return ROLE_RESULT;
-    return ROLE_FOLDED;
-}
-
-static bool has_dense_rows(const tare_graph *graph, tare_tensor x) {
-    const struct tensor *tensor = &graph->tensors[x];
-    return tensor->strides[tensor->shape.rank - 1] == tare_type_describe(tensor->type)->block_bytes;
-}
-
-/* Kernels are promised dense rows, so other inputs are copied first. */
-static bool make_rows_dense(tare_graph *graph, struct node *node) {
-    for (uint32_t i = 0; i < MAX_INPUTS; i++) {
-        tare_tensor x = node->inputs[i];
-        if (x && !has_dense_rows(graph, x))
-            node->inputs[i] = tare_graph_cast(graph, x, graph->tensors[x].type);
-    }
-    return !graph->error.status;
-}
-
-static tare_tensor add(tare_graph *graph, struct node node, struct shape shape) {
-    if (!make_rows_dense(graph, &node))
-        return 0;
-    node.result =
-        graph_add_root(graph, name_of(&node), result_role(graph, &node), TARE_TYPE_F32, shape);
-    return append(graph, node);
+static bool can_quantise(const tare_graph *graph, tare_tensor x, tare_type type) {
+    tare_type from = graph->tensors[x].type;
+    return role_is_constant(graph_root(graph, x)->role) && from >= TARE_TYPE_F32 &&
+           from <= TARE_TYPE_BF16 && type >= TARE_TYPE_Q4_0 && type <= TARE_TYPE_Q6_K;
 }
 
 tare_tensor tare_graph_cast(tare_graph *graph, tare_tensor x, tare_type type) {
     struct node node = {.op = TARE_OP_CAST, .inputs = {x}};
-    if (!check_inputs(graph, &node))
+    if (!node_check_inputs(graph, &node))
         return 0;
     const tare_type_info *from = tare_type_describe(graph->tensors[x].type);
     const tare_type_info *to = tare_type_describe(type);
     if (!(type == TARE_TYPE_F32 && from->type != TARE_TYPE_I32) &&
         !(type == TARE_TYPE_F16 && from->type == TARE_TYPE_F32) &&
-        !(type == from->type && from->block_values == 1))
+        !(type == from->type && from->block_values == 1) && !can_quantise(graph, x, type))
         return graph_fail(graph, TARE_ERROR_UNSUPPORTED, "cast", "%s cannot become %s",
                           tensor_text(graph, x).text, to ? to->name : "an unknown type");
-    return append_cast(graph, x, type, result_role(graph, &node));
+    return node_append_cast(graph, x, type, node_result_role(graph, &node));
 }
 
 tare_tensor tare_graph_concat(tare_graph *graph, tare_tensor a, tare_tensor b, int32_t axis) {
     struct node node = {.op = TARE_OP_CONCAT, .inputs = {a, b}};
-    if (!check_inputs(graph, &node) || !graph_read_axis(graph, "concat", a, &axis))
+    if (!node_check_inputs(graph, &node) || !graph_read_axis(graph, "concat", a, &axis))
         return 0;
     struct shape shape = shape_of(graph, a), other = shape_of(graph, b);
     tare_dim first = shape.dims[axis], second = other.dims[axis];
     shape.dims[axis] = other.dims[axis] = first + second;
-    if (!is_same(shape, other) || dim_is_symbol(first) || dim_is_symbol(second) ||
+    if (!is_same_shape(shape, other) || dim_is_symbol(first) || dim_is_symbol(second) ||
         first + second > MAX_DIM)
-        return fail_shapes(graph, &node, "shapes that differ only along an axis of fixed size");
+        return node_fail_shapes(graph, &node,
+                                "shapes that differ only along an axis of fixed size");
     node.integer = axis;
-    return add(graph, node, shape);
+    return node_add(graph, node, shape);
 }
 
 /* The shape of `table` with one row for each of `rows`. */
@@ -152,32 +47,32 @@ static struct shape selected_shape(const tare_graph *graph, tare_tensor table, t
 
 tare_tensor tare_graph_gather(tare_graph *graph, tare_tensor table, tare_tensor rows) {
     struct node node = {.op = TARE_OP_GATHER, .inputs = {table, rows}};
-    if (!check_inputs(graph, &node))
+    if (!node_check_inputs(graph, &node))
         return 0;
     if (shape_of(graph, table).rank < 2)
-        return fail_shapes(graph, &node, "a table of at least two axes");
-    return add(graph, node, selected_shape(graph, table, rows));
+        return node_fail_shapes(graph, &node, "a table of at least two axes");
+    return node_add(graph, node, selected_shape(graph, table, rows));
 }
 
 tare_tensor tare_graph_write(tare_graph *graph, tare_tensor state, tare_tensor rows,
                              tare_tensor values) {
     struct node node = {.op = TARE_OP_WRITE, .inputs = {state, rows, values}, .result = state};
-    if (!check_inputs(graph, &node))
+    if (!node_check_inputs(graph, &node))
         return 0;
     if (graph_root(graph, state)->role != ROLE_STATE || !has_dense_rows(graph, state))
-        return fail_shapes(graph, &node, "state, or a view of it that keeps its last axis");
+        return node_fail_shapes(graph, &node, "state, or a view of it that keeps its last axis");
     if (shape_of(graph, state).rank < 2 ||
-        !is_same(selected_shape(graph, state, rows), shape_of(graph, values)))
-        return fail_shapes(graph, &node, "state [n, ...], rows [m] and values [m, ...]");
+        !is_same_shape(selected_shape(graph, state, rows), shape_of(graph, values)))
+        return node_fail_shapes(graph, &node, "state [n, ...], rows [m] and values [m, ...]");
     /* Rows that move within one state must all be read before any is written. */
     if (graph->tensors[values].root == graph->tensors[state].root)
         node.inputs[2] = graph_add_copy(graph, values);
-    return make_rows_dense(graph, &node) ? append(graph, node) : 0;
+    return node_make_rows_dense(graph, &node) ? node_append(graph, node) : 0;
 }
 
 tare_tensor tare_graph_matmul(tare_graph *graph, tare_tensor x, tare_tensor weight) {
     struct node node = {.op = TARE_OP_MATMUL, .inputs = {x, weight}};
-    if (!check_inputs(graph, &node))
+    if (!node_check_inputs(graph, &node))
         return 0;
     struct shape shape = shape_of(graph, x), other = shape_of(graph, weight);
     bool fits = shape.rank >= 2 && (other.rank == 2 || other.rank == shape.rank) &&
@@ -185,9 +80,9 @@ tare_tensor tare_graph_matmul(tare_graph *graph, tare_tensor x, tare_tensor weig
     for (uint32_t axis = 0; fits && axis + 2 < other.rank; axis++)
         fits = shape.dims[axis] == other.dims[axis];
     if (!fits)
-        return fail_shapes(graph, &node, "x [..., m, k] and weight [n, k] or [..., n, k]");
+        return node_fail_shapes(graph, &node, "x [..., m, k] and weight [n, k] or [..., n, k]");
     *last_dim(&shape) = other.dims[other.rank - 2];
-    return add(graph, node, shape);
+    return node_add(graph, node, shape);
 }
 
 static bool attention_fits(const tare_graph *graph, const struct node *node) {
@@ -201,13 +96,14 @@ static bool attention_fits(const tare_graph *graph, const struct node *node) {
     if (dim_is_symbol(heads) || dim_is_symbol(kv_heads) || dim_is_symbol(width) ||
         heads % kv_heads || key_shape.dims[2] != width)
         return false;
-    if (!is_same(key_shape, shape_of(graph, values)) ||
+    if (!is_same_shape(key_shape, shape_of(graph, values)) ||
         graph->tensors[keys].type != graph->tensors[values].type)
         return false;
-    if (spans && !is_same(shape_of(graph, spans), (struct shape){2, {tokens, 2}}))
+    if (spans && !is_same_shape(shape_of(graph, spans), (struct shape){2, {tokens, 2}}))
         return false;
-    return !bias || is_same(shape_of(graph, bias), (struct shape){3, {heads, tokens, slots}}) ||
-           is_same(shape_of(graph, bias), (struct shape){3, {1, tokens, slots}});
+    return !bias ||
+           is_same_shape(shape_of(graph, bias), (struct shape){3, {heads, tokens, slots}}) ||
+           is_same_shape(shape_of(graph, bias), (struct shape){3, {1, tokens, slots}});
 }
 
 tare_tensor tare_graph_attention(tare_graph *graph, tare_tensor queries, tare_tensor keys,
@@ -218,42 +114,44 @@ tare_tensor tare_graph_attention(tare_graph *graph, tare_tensor queries, tare_te
         return 0;
     struct node node = {.op = TARE_OP_ATTENTION,
                         .inputs = {queries, keys, values, options.spans, options.bias}};
-    if (!check_inputs(graph, &node))
+    if (!node_check_inputs(graph, &node))
         return 0;
     if (!attention_fits(graph, &node))
-        return fail_shapes(graph, &node,
-                           "queries [tokens, heads, width], keys and values of one type [slots, a "
-                           "divisor of heads, width], spans [tokens, 2] and bias [heads or 1, "
-                           "tokens, slots]");
+        return node_fail_shapes(
+            graph, &node,
+            "queries [tokens, heads, width], keys and values of one type [slots, a "
+            "divisor of heads, width], spans [tokens, 2] and bias [heads or 1, "
+            "tokens, slots]");
     struct shape shape = shape_of(graph, queries);
     node.real = options.scale != 0 ? options.scale : (float)(1 / sqrt((double)shape.dims[2]));
-    return add(graph, node, shape);
+    return node_add(graph, node, shape);
 }
 
 tare_tensor tare_graph_rotary_table(tare_graph *graph, tare_tensor positions,
                                     tare_tensor frequencies, float magnitude) {
     struct node node = {
         .op = TARE_OP_ROTARY_TABLE, .inputs = {positions, frequencies}, .real = magnitude};
-    if (!check_inputs(graph, &node))
+    if (!node_check_inputs(graph, &node))
         return 0;
     tare_dim tokens = shape_of(graph, positions).dims[0];
-    return add(graph, node, (struct shape){3, {tokens, 2, shape_of(graph, frequencies).dims[0]}});
+    return node_add(graph, node,
+                    (struct shape){3, {tokens, 2, shape_of(graph, frequencies).dims[0]}});
 }
 
 tare_tensor tare_graph_rotate(tare_graph *graph, tare_tensor x, tare_tensor table,
                               tare_pairing pairing) {
     struct node node = {.op = TARE_OP_ROTATE, .inputs = {x, table}, .integer = pairing};
-    if (!check_inputs(graph, &node))
+    if (!node_check_inputs(graph, &node))
         return 0;
     if (pairing != TARE_PAIRING_ADJACENT && pairing != TARE_PAIRING_HALVES)
         return graph_fail(graph, TARE_ERROR_ARGUMENT, "rotate", "there is no pairing %d", pairing);
     struct shape shape = shape_of(graph, x), other = shape_of(graph, table);
     tare_dim pairs = other.dims[2];
     if (dim_is_symbol(pairs) || 2 * pairs > shape.dims[2] ||
-        !is_same(other, (struct shape){3, {shape.dims[0], 2, pairs}}))
-        return fail_shapes(graph, &node,
-                           "x [tokens, heads, width] and table [tokens, 2, at most width / 2]");
-    return add(graph, node, shape);
+        !is_same_shape(other, (struct shape){3, {shape.dims[0], 2, pairs}}))
+        return node_fail_shapes(
+            graph, &node, "x [tokens, heads, width] and table [tokens, 2, at most width / 2]");
+    return node_add(graph, node, shape);
 }
 
 /* For the calls that take the operator as an argument. */
@@ -265,7 +163,7 @@ static bool check_member(tare_graph *graph, const char *call, const struct node 
     if (!operation || !(families >> operation->family & 1))
         return graph_fail(graph, TARE_ERROR_ARGUMENT, call, "operator %d (%s) is not of this kind",
                           node->op, operation ? operation->name : "unknown");
-    return check_inputs(graph, node);
+    return node_check_inputs(graph, node);
 }
 
 tare_tensor tare_graph_norm(tare_graph *graph, tare_op op, tare_tensor x, tare_tensor gain,
@@ -274,13 +172,13 @@ tare_tensor tare_graph_norm(tare_graph *graph, tare_op op, tare_tensor x, tare_t
     if (!check_member(graph, "norm", &node, 1 << FAMILY_NORM))
         return 0;
     if (!(epsilon >= 0))
-        return graph_fail(graph, TARE_ERROR_ARGUMENT, name_of(&node),
+        return graph_fail(graph, TARE_ERROR_ARGUMENT, operation_name(node.op, node.custom),
                           "epsilon is negative or not a number");
     struct shape shape = shape_of(graph, x);
     for (uint32_t i = 1; i <= 2; i++)
         if (node.inputs[i] && shape_of(graph, node.inputs[i]).dims[0] != *last_dim(&shape))
-            return fail_shapes(graph, &node, "x [..., width], gain [width] and bias [width]");
-    return add(graph, node, shape);
+            return node_fail_shapes(graph, &node, "x [..., width], gain [width] and bias [width]");
+    return node_add(graph, node, shape);
 }
 
 tare_tensor tare_graph_binary(tare_graph *graph, tare_op op, tare_tensor a, tare_tensor b) {
@@ -295,9 +193,9 @@ tare_tensor tare_graph_binary(tare_graph *graph, tare_op op, tare_tensor a, tare
         if (*dim == 1)
             *dim = other.dims[axis];
         else if (other.dims[axis] != 1 && other.dims[axis] != *dim)
-            return fail_shapes(graph, &node, "shapes that broadcast");
+            return node_fail_shapes(graph, &node, "shapes that broadcast");
     }
-    return add(graph, node, shape);
+    return node_add(graph, node, shape);
 }
 
 tare_tensor tare_graph_unary(tare_graph *graph, tare_op op, tare_tensor x) {
@@ -307,5 +205,5 @@ tare_tensor tare_graph_unary(tare_graph *graph, tare_op op, tare_tensor x) {
     struct shape shape = shape_of(graph, x);
     if (operation_describe(op)->family == FAMILY_REDUCTION)
         *last_dim(&shape) = 1;
-    return add(graph, node, shape);
+    return node_add(graph, node, shape);
 }
