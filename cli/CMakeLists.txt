@@ -14,7 +14,7 @@ tare_make_helper(tare-fetch)
 
 tare_sources(command_sources arguments commands devices plan)
 add_executable(tare-command ${command_sources} helper.c hub/locate.c input.c job.c main.c
-                            output/report.c output/trace.c)
+                            output/report.c output/trace.c reply.c)
 target_link_libraries(tare-command PRIVATE tare-command-common tare-models tare m)
 target_compile_definitions(tare-command PRIVATE TARE_HELPERS_FROM_BIN="${TARE_HELPERS_FROM_BIN}")
 set_target_properties(tare-command PROPERTIES OUTPUT_NAME tare)

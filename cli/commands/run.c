@@ -1,15 +1,13 @@
 /* tare run. From the first new token to the last, nothing here allocates. */
 #include "cli/commands/commands.h"
 #include "cli/output/console.h"
-#include "cli/output/escape.h"
 #include "cli/output/trace.h"
+#include "cli/reply.h"
 #include "support/error.h"
 #include "support/numbers.h"
 
 #include <inttypes.h>
-#include <stdatomic.h>
 #include <stdlib.h>
-#include <sys/random.h>
 #include <unistd.h>
 
 static const char *const STOP_NAMES[] = {
@@ -26,7 +24,6 @@ struct reply {
     uint64_t prompt_count;
     uint64_t seed;
     uint64_t max_tokens;
-    bool to_terminal;
     struct trace trace;
 
     tare_token *tokens; /* collected only for --json */
@@ -35,22 +32,6 @@ struct reply {
     tare_stop stop;
     double started, first_piece, last_piece; /* in seconds */
 };
-
-/* What the signal handler reaches. */
-static struct job *interruptible_job;
-static tare_sequence *_Atomic interruptible_sequence;
-
-static void interrupt(int number) {
-    (void)number;
-    interruptible_job->interrupted = true;
-    tare_sequence *sequence = interruptible_sequence;
-    if (sequence)
-        tare_sequence_cancel(sequence);
-}
-
-static void handle_interrupts(void (*handler)(int)) {
-    sigaction(SIGINT, &(struct sigaction){.sa_handler = handler, .sa_flags = SA_RESTART}, NULL);
-}
 
 static tare_status choose_prompt(struct reply *reply, tare_error *error) {
     const struct job *job = reply->job;
@@ -68,61 +49,21 @@ static tare_status choose_prompt(struct reply *reply, tare_error *error) {
     return TARE_OK;
 }
 
-static uint64_t choose_seed(const struct arguments *arguments) {
-    if (arguments->seed != NOT_GIVEN)
-        return arguments->seed;
-    uint32_t seed = 0;
-    if (arguments->temperature > 0 && getentropy(&seed, sizeof seed) != 0)
-        seed = getpid();
-    return seed;
-}
-
 static tare_status begin(struct reply *reply, tare_error *error) {
     struct job *job = reply->job;
     const struct arguments *arguments = &job->arguments;
-    tare_sampling_options sampling = {
-        .struct_size = sizeof sampling,
-        .temperature = arguments->temperature,
-        /* The library reads a top-p of 0 as "off", but the least that it can mean is one token. */
-        .top_k = arguments->top_p > 0 ? arguments->top_k : 1,
-        .top_p = arguments->top_p,
-        .min_p = arguments->min_p,
-        .repetition_penalty = arguments->repeat_penalty,
-        .seed = reply->seed,
-    };
-    tare_status status = tare_sequence_set_sampling(job->sequence, &sampling, error);
-    if (status == TARE_OK && arguments->trace)
-        status = tare_sequence_trace(job->sequence, trace_step, &reply->trace, error);
+    tare_status status = arguments->trace
+                             ? tare_sequence_trace(job->sequence, trace_step, &reply->trace, error)
+                             : TARE_OK;
     if (status != TARE_OK)
         return status;
-    tare_reply_options options = {
-        .struct_size = sizeof options,
-        .flags = (arguments->ignore_end ? TARE_REPLY_IGNORE_END : 0) |
-                 (arguments->shift ? TARE_REPLY_SHIFT : 0),
-        .max_tokens = reply->max_tokens,
-        .keep_tokens = arguments->keep,
-        .stop_strings = arguments->stops.items,
-    };
+    tare_reply_options options = reply_options(arguments, reply->max_tokens);
     reply->started = console_seconds();
     return tare_sequence_prompt_tokens(job->sequence, reply->prompt, reply->prompt_count, &options,
                                        error);
 }
 
-static void print_text(const struct reply *reply, const char *text, uint64_t bytes) {
-    if (reply->job->arguments.json) {
-        escape_bytes(stdout, ESCAPE_JSON, text, bytes);
-    } else if (!reply->to_terminal) {
-        fwrite(text, 1, bytes, stdout);
-    } else if (bytes) {
-        escape_bytes(stdout, ESCAPE_PROSE, text, bytes);
-        console_set_line_open(text[bytes - 1] != '\n');
-    }
-}
-
 static void take_piece(struct reply *reply, const tare_piece *piece) {
-    if (piece->dropped_tokens)
-        console_say("the context was full: dropped %" PRIu32 " old tokens to go on",
-                    piece->dropped_tokens);
     reply->dropped_count += piece->dropped_tokens;
     if (piece->token != TARE_NO_TOKEN) {
         reply->last_piece = console_seconds();
@@ -132,19 +73,15 @@ static void take_piece(struct reply *reply, const tare_piece *piece) {
             reply->tokens[reply->token_count] = piece->token;
         reply->token_count++;
     }
-    print_text(reply, piece->text, piece->text_bytes);
+    reply_print(reply->job, piece);
     reply->stop = piece->stop;
 }
 
 static tare_status generate(struct reply *reply, tare_error *error) {
     struct job *job = reply->job;
-    tare_status status = job_load(job, error);
-    if (status != TARE_OK)
-        return status;
-    interruptible_sequence = job->sequence;
-    if (job->interrupted)
-        return TARE_ERROR_CANCELLED;
-    status = begin(reply, error);
+    tare_status status = reply_load(job, reply->seed, error);
+    if (status == TARE_OK)
+        status = begin(reply, error);
     if (status == TARE_OK && !reply->max_tokens)
         reply->stop = TARE_STOP_LENGTH;
     while (status == TARE_OK && !reply->stop) {
@@ -169,8 +106,7 @@ static void explain(const struct reply *reply) {
     if (reply->stop == TARE_STOP_LENGTH && arguments->max_tokens == NOT_GIVEN)
         console_say("stopped at the %d tokens that --json collects; -n allows more",
                     COLLECTED_TOKENS);
-    if (arguments->seed == NOT_GIVEN && arguments->temperature > 0)
-        console_say("--seed %" PRIu64 " writes this text again", reply->seed);
+    reply_explain_seed(arguments, reply->seed);
     if (reply->token_count > 1 && (arguments->verbose || isatty(STDERR_FILENO)))
         console_say("%" PRIu64
                     " new tokens at %.1f a second, after %.2f s for a prompt of %" PRIu64,
@@ -183,11 +119,8 @@ static tare_status write_reply(struct reply *reply, tare_error *error) {
     struct job *job = reply->job;
     if (job->arguments.json)
         report_begin_text(&job->report, "text");
-    interruptible_job = job;
-    handle_interrupts(interrupt);
     tare_status status = generate(reply, error);
-    /* The handler must not outlive the sequence, and a second Ctrl-C must not cut the report. */
-    handle_interrupts(SIG_IGN);
+    reply_finish();
     if (status == TARE_ERROR_CANCELLED)
         reply->stop = TARE_STOP_CANCELLED;
     else if (status != TARE_OK)
@@ -209,9 +142,8 @@ tare_status command_run(struct job *job, tare_error *error) {
     const struct arguments *arguments = &job->arguments;
     struct reply reply = {
         .job = job,
-        .seed = choose_seed(arguments),
+        .seed = reply_seed(arguments),
         .max_tokens = arguments->max_tokens,
-        .to_terminal = isatty(STDOUT_FILENO),
     };
     tare_status status = job_start(job, NEED_WEIGHTS, error);
     if (status == TARE_OK)
