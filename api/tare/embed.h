@@ -74,11 +74,11 @@ TARE_API tare_status tare_embedder_embed(tare_embedder *embedder, const char *co
                                          float *vectors, tare_error *error);
 
 /* The tokens that tare_embedder_embed computes for a text, special ones included. `tokens` has room
- * for `max_tokens`. `dropped_count`, which may be null, is how many TARE_EMBED_TRUNCATE left out.
+ * for `max_tokens`. `is_truncated`, which may be null, tells whether TARE_EMBED_TRUNCATE cut it.
  */
 TARE_API tare_status tare_embedder_tokenize(const tare_embedder *embedder, const char *text,
                                             uint64_t text_bytes, tare_token *tokens,
-                                            uint32_t *token_count, uint64_t *dropped_count,
+                                            uint32_t *token_count, uint32_t *is_truncated,
                                             tare_error *error);
 
 /* As tare_embedder_embed. `tokens` holds those of each text in turn, and `token_counts` how many

@@ -210,7 +210,8 @@ static bool append_list(struct bpe_encoder *output, const struct token_list *lis
     return true;
 }
 
-/* A text that spells its own start token, as a chat format does, gets no second one. */
+/* A text that spells its own start token, as a chat format does, gets no second one. Models
+ * with WordPiece have no such formats. */
 static void drop_repeated_start(struct bpe_encoder *output, const struct token_list *before) {
     size_t count = before->count;
     tare_token *tokens = output->tokens;
@@ -229,7 +230,7 @@ static tare_status encode_whole(struct encoding *encoding, struct text text, boo
                                        encoding->marks, encode_plain);
     if (status || !add_special)
         return status;
-    if (encoding->allow_control)
+    if (encoding->allow_control && !vocabulary_has_words(&tokenizer->bpe.vocabulary))
         drop_repeated_start(&encoding->output, &tokenizer->before);
     return memory_status(encoding, append_list(&encoding->output, &tokenizer->after));
 }
