@@ -7,13 +7,15 @@
 
 const bool IS_QUANTISED =
     TYPE != TYPE_F32 && TYPE != TYPE_F16 && TYPE != TYPE_BF16 && TYPE != TYPE_I32;
-const bool HAS_OFFSETS =
-    TYPE == TYPE_Q4_1 || TYPE == TYPE_Q5_1 || TYPE == TYPE_Q4_K || TYPE == TYPE_Q5_K;
-const bool RUNS_DIFFER = TYPE == TYPE_Q6_K;
-const uint ZERO = TYPE == TYPE_Q4_0   ? 8
+const bool HAS_OFFSETS = TYPE == TYPE_Q4_1 || TYPE == TYPE_Q5_1 || TYPE == TYPE_Q2_K ||
+                         TYPE == TYPE_Q4_K || TYPE == TYPE_Q5_K;
+const bool RUNS_DIFFER = TYPE == TYPE_Q2_K || TYPE == TYPE_Q3_K || TYPE == TYPE_Q6_K;
+const bool HAS_WHOLE_BYTES = TYPE == TYPE_Q8_0 || TYPE == TYPE_IQ4_NL || TYPE == TYPE_IQ4_XS;
+const uint ZERO = TYPE == TYPE_Q3_K   ? 4
+                  : TYPE == TYPE_Q4_0 ? 8
                   : TYPE == TYPE_Q5_0 ? 16
                   : TYPE == TYPE_Q6_K ? 32
-                  : TYPE == TYPE_Q8_0 ? 128
+                  : HAS_WHOLE_BYTES   ? 128
                                       : 0;
 const uint UNIT = IS_QUANTISED ? QUANTISED_UNIT : PLAIN_UNIT;
 const uint RUN_QUADS = UNIT / 8;
@@ -163,6 +165,69 @@ Unit decode_q6_k(uint64_t row, uint unit) {
     return result;
 }
 
+// The two bytes at an even address.
+uvec2 load_pair(uint64_t at) {
+    return uvec2(load_half_bits(at)) >> uvec2(0, 8) & 0xFF;
+}
+
+Unit decode_q2_k(uint64_t row, uint unit) {
+    uint64_t at = row + 84 * (unit / 8), bits_at = at + (16 + 32 * (unit / 4 % 2));
+    uvec2 pair = load_pair(at + 2 * (unit % 8));
+    vec2 factors = unpackHalf2x16(Word(at + 80).value);
+    uint shift = 2 * (unit % 4);
+    return Unit(uvec4[](Loose(bits_at).value >> shift & 3 * ONES,
+                        Loose(bits_at + 16).value >> shift & 3 * ONES),
+                factors.x * vec2(pair & 15), -factors.y * vec2(pair >> 4));
+}
+
+Unit decode_q3_k(uint64_t row, uint unit) {
+    uint64_t at = row + 110 * (unit / 8);
+    uint slice = unit % 8;
+    uvec4 high[2] = load_32_bytes(at), low[2] = load_32_bytes(at + (32 + 32 * (slice / 4)));
+    uvec2 six = load_pair(at + (96 + 2 * (slice % 4))) >> 4 * (slice / 4) & 15 |
+                (load_pair(at + (104 + 2 * (slice % 2))) >> 2 * (slice / 2) & 3) << 4;
+    Unit result;
+    [[unroll]] for (uint i = 0; i < 2; i++)
+        result.runs[i] = low[i] >> 2 * (slice % 4) & 3 * ONES | (high[i] >> slice & ONES) << 2;
+    result.scales = load_half(at + 108) * vec2(ivec2(six) - 32);
+    result.offsets = vec2(0);
+    return result;
+}
+
+// The levels of IQ4 plus ZERO, for the low nibble of each byte. The table is four words, because an
+// array that threads index differently would be read from memory.
+uvec4 to_levels(uvec4 bytes) {
+    const uvec4 table = uvec4(0x3F2D1801, 0x766A5D4F, 0xA6998D81, 0xF1D9C5B5);
+    uvec4 levels = uvec4(0);
+    [[unroll]] for (uint shift = 0; shift < 32; shift += 8) {
+        uvec4 nibbles = bytes >> shift;
+        bvec4 is_odd_word = notEqual(nibbles & 4, uvec4(0));
+        uvec4 low = mix(table.xxxx, table.yyyy, is_odd_word);
+        uvec4 high = mix(table.zzzz, table.wwww, is_odd_word);
+        uvec4 words = mix(low, high, notEqual(nibbles & 8, uvec4(0)));
+        levels |= (words >> 8 * (nibbles & 3) & 0xFF) << shift;
+    }
+    return levels;
+}
+
+Unit from_levels(uvec4 bytes, float scale) {
+    return Unit(uvec4[](to_levels(bytes), to_levels(bytes >> 4)), vec2(scale), vec2(0));
+}
+
+Unit decode_iq4_nl(uint64_t row, uint unit) {
+    Cursor cursor;
+    float scale = open_block(row + 18 * unit, cursor);
+    return from_levels(next_words(cursor), scale);
+}
+
+Unit decode_iq4_xs(uint64_t row, uint unit) {
+    uint64_t at = row + 136 * (unit / 8);
+    uint slice = unit % 8, head = Word(at).value;
+    uint six = Word(at + 4).value >> 4 * slice & 15 | (head >> 16 + 2 * slice & 3) << 4;
+    float scale = unpackHalf2x16(head).x * (int(six) - 32);
+    return from_levels(Loose(at + (8 + 16 * slice)).value, scale);
+}
+
 // One value of a type that is not quantised, as the bits of a float.
 uint load_value_bits(uint64_t at) {
     return VALUE_BYTES == 4   ? Word(at).value
@@ -203,6 +268,10 @@ Unit load_unit(uint64_t row, uint unit, uint count) {
     case TYPE_Q4_K: return decode_q4_k(row, unit);
     case TYPE_Q5_K: return decode_q5_k(row, unit);
     case TYPE_Q6_K: return decode_q6_k(row, unit);
+    case TYPE_Q2_K: return decode_q2_k(row, unit);
+    case TYPE_Q3_K: return decode_q3_k(row, unit);
+    case TYPE_IQ4_NL: return decode_iq4_nl(row, unit);
+    case TYPE_IQ4_XS: return decode_iq4_xs(row, unit);
     default: return decode_plain(row, unit, count);
     }
 }
