@@ -93,7 +93,7 @@ static tare_status enter(struct search *search, tare_plugin_entry entry, struct 
     if (status)
         return fail(error, status, "%s", refusal.message);
     /* Nothing past the version can be trusted until that is known, not even `close`. */
-    if (!table || table->struct_size < END_OF(tare_plugin, notes))
+    if (!table || table->struct_size < END_OF(tare_plugin, customs))
         return fail(error, TARE_ERROR_UNSUPPORTED, "its table is missing or too short");
     if (table->version < host->min_version || table->version > host->max_version)
         return fail(error, TARE_ERROR_UNSUPPORTED,
