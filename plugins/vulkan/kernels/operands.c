@@ -5,9 +5,12 @@
 
 /* The types that shaders/lib/decoders.glsl knows. */
 static const uint32_t values_in_block[] = {
-    [TARE_TYPE_F32] = 1,   [TARE_TYPE_F16] = 1,    [TARE_TYPE_BF16] = 1,   [TARE_TYPE_I32] = 1,
-    [TARE_TYPE_Q4_0] = 32, [TARE_TYPE_Q4_1] = 32,  [TARE_TYPE_Q5_0] = 32,  [TARE_TYPE_Q5_1] = 32,
-    [TARE_TYPE_Q8_0] = 32, [TARE_TYPE_Q4_K] = 256, [TARE_TYPE_Q5_K] = 256, [TARE_TYPE_Q6_K] = 256,
+    [TARE_TYPE_F32] = 1,      [TARE_TYPE_F16] = 1,    [TARE_TYPE_BF16] = 1,
+    [TARE_TYPE_I32] = 1,      [TARE_TYPE_Q4_0] = 32,  [TARE_TYPE_Q4_1] = 32,
+    [TARE_TYPE_Q5_0] = 32,    [TARE_TYPE_Q5_1] = 32,  [TARE_TYPE_Q8_0] = 32,
+    [TARE_TYPE_Q4_K] = 256,   [TARE_TYPE_Q5_K] = 256, [TARE_TYPE_Q6_K] = 256,
+    [TARE_TYPE_Q2_K] = 256,   [TARE_TYPE_Q3_K] = 256, [TARE_TYPE_IQ4_NL] = 32,
+    [TARE_TYPE_IQ4_XS] = 256,
 };
 
 uint32_t block_values(tare_type type) {
