@@ -232,6 +232,17 @@ typedef struct tare_layout {
     uint64_t bytes;
 } tare_layout;
 
+/* Rows of a state that has such a layout, and the same rows as dense host memory. */
+typedef struct tare_exchange {
+    uint32_t struct_size;
+    uint32_t is_write; /* from `data` to the state */
+    const tare_operand *state;
+    const tare_buffer *buffer; /* the one that the state lies in */
+    int64_t first_row;
+    int64_t row_count;
+    void *data; /* aligned for the state's type */
+} tare_exchange;
+
 /* ---- Running ---- */
 
 /* Groups to run in order. Everything here outlives the commands made from it. */
@@ -284,6 +295,9 @@ typedef struct tare_plugin {
      */
     void (*layout)(const tare_device *device, const tare_operand *state,
                    const tare_node *const *uses, uint32_t use_count, tare_layout *layout);
+    /* Optional if `layout` is. It is finished when it returns, and does not allocate. */
+    tare_status (*exchange)(const tare_device *device, const tare_exchange *exchange,
+                            tare_error *error);
 
     tare_status (*prepare)(const tare_device *device, const tare_work *work, void **commands,
                            tare_error *error);

@@ -179,7 +179,7 @@ TARE_API tare_status tare_source_read(const tare_source *source, uint64_t offset
  * do nothing, so one check at the end is enough: tare_graph_status, or tare_plan_create itself.
  * Nodes take effect in the order they were added. Planning freezes the graph. */
 
-/* A tensor of one graph. 0 is none. */
+/* A tensor of one graph. 0 is none, and consecutive declarations get consecutive numbers. */
 typedef uint32_t tare_tensor;
 /* A dimension: a positive size, or the value that tare_graph_symbol returned. */
 typedef int64_t tare_dim;
@@ -469,6 +469,15 @@ TARE_API const tare_view *tare_session_view(const tare_session *session, tare_te
  * range is TARE_ERROR_BOUNDS and changes nothing. */
 TARE_API tare_status tare_session_run(tare_session *session, uint32_t stage, const int64_t *sizes,
                                       uint32_t size_count, tare_error *error);
+
+/* Copy `row_count` rows of a state, along its first axis, to or from dense memory. The values have
+ * the state's own type and shape, however its device keeps them. */
+TARE_API tare_status tare_session_read_state(tare_session *session, tare_tensor state,
+                                             int64_t first_row, int64_t row_count, void *data,
+                                             tare_error *error);
+TARE_API tare_status tare_session_write_state(tare_session *session, tare_tensor state,
+                                              int64_t first_row, int64_t row_count,
+                                              const void *data, tare_error *error);
 
 /* A group of nodes, or a copy between devices, that has just run. */
 typedef struct tare_step {

@@ -11,8 +11,9 @@
 
 /* A group's `kernel` holds its family's index here, above the family's own 32 bits. */
 static const struct family *const families[] = {
-    &product_family,   &attention_family, &copy_family, &elementwise_family,
-    &reduction_family, &rotary_family,    &write_family};
+    &product_family,   &attention_family, &copy_family,  &elementwise_family,
+    &reduction_family, &rotary_family,    &write_family, &convolve_family,
+    &pick_family,      &lstm_family,      &custom_family};
 enum { FAMILY_SHIFT = 32 };
 
 static const tare_buffer_type host_memory = {.struct_size = sizeof host_memory,
@@ -49,6 +50,13 @@ static void layout(const tare_device *device, const tare_operand *state,
     cache_layout(state, uses, use_count, chosen);
 }
 
+static tare_status exchange(const tare_device *device, const tare_exchange *rows,
+                            tare_error *error) {
+    (void)device, (void)error;
+    cache_exchange(rows);
+    return TARE_OK;
+}
+
 /* The work outlives its commands and is all that a launch needs, so it is the commands. */
 static tare_status prepare(const tare_device *device, const tare_work *work, void **commands,
                            tare_error *error) {
@@ -67,7 +75,8 @@ static tare_status launch(const tare_device *device, void *commands, const tare_
     struct job job = {.cpu = device->state,
                       .buffers = work->buffers,
                       .sizes = request->sizes,
-                      .cancelled = request->cancelled};
+                      .cancelled = request->cancelled,
+                      .error = error};
     const tare_node *clamped = NULL;
     *done = 0;
     for (uint32_t i = 0; i < work->group_count && !job_cancelled(&job); i++) {
@@ -79,7 +88,10 @@ static tare_status launch(const tare_device *device, void *commands, const tare_
             group->workspace_bytes
                 ? (char *)work->buffers[group->workspace_buffer].data + group->workspace_offset
                 : NULL;
-        if (families[group->kernel >> FAMILY_SHIFT]->run(&job) != TARE_OK && !clamped)
+        tare_status status = families[group->kernel >> FAMILY_SHIFT]->run(&job);
+        if (status && job.nodes[0]->custom)
+            return status;
+        if (status && !clamped)
             clamped = job.nodes[0];
     }
     if (job_cancelled(&job))
@@ -127,6 +139,7 @@ tare_status tare_plugin_open(const tare_host *host, const tare_plugin **plugin, 
                                .close = close_plugin,
                                .offer = offer,
                                .layout = layout,
+                               .exchange = exchange,
                                .prepare = prepare,
                                .discard = discard,
                                .launch = launch};

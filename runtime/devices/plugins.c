@@ -101,7 +101,8 @@ static tare_status enter(struct search *search, tare_plugin_entry entry, struct 
                     host->min_version, host->max_version);
     plugin->table = table;
     if (!table->name || !table->devices || !table->offer || !table->prepare || !table->discard ||
-        !table->launch || (table->price && !(table->compile && table->unload)))
+        !table->launch || (table->layout && !table->exchange) ||
+        (table->price && !(table->compile && table->unload)))
         return fail(error, TARE_ERROR_UNSUPPORTED, "its table lacks a required entry");
     for (uint32_t i = 0; i < table->device_count; i++)
         if (!is_sound_device(table, table->devices[i]))

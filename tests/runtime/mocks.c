@@ -46,6 +46,15 @@ static void layout(const tare_device *device, const tare_operand *state,
     mock->cpu->layout(mock->cpu->devices[0], state, uses, use_count, chosen);
 }
 
+static tare_status exchange(const tare_device *device, const tare_exchange *rows,
+                            tare_error *failure) {
+    const struct mock *mock = device->state;
+    tare_exchange exposed = *rows;
+    exposed.buffer =
+        &(tare_buffer){.data = rows->buffer->data ? rows->buffer->data : rows->buffer->handle};
+    return mock->cpu->exchange(mock->cpu->devices[0], &exposed, failure);
+}
+
 static tare_status prepare(const tare_device *device, const tare_work *work, void **commands,
                            tare_error *failure) {
     (void)device, (void)failure;
@@ -279,6 +288,7 @@ static tare_status open_mock(const char *name, const tare_host *host, const tare
                                 .close = close_mock,
                                 .offer = offer,
                                 .layout = layout,
+                                .exchange = exchange,
                                 .prepare = prepare,
                                 .discard = discard,
                                 .launch = launch_poisoned};

@@ -56,21 +56,43 @@ struct cache job_cache(const struct job *job, const tare_operand *operand) {
     return cache;
 }
 
-/* Spreads `count` values of a row down one column of a block of keys. */
-static void store_column(tare_type type, void *block, int64_t column, const void *row,
-                         int64_t count) {
+static inline void copy_item(bool is_write, void *kept, void *row, size_t bytes) {
+    memcpy(is_write ? kept : row, is_write ? row : kept, bytes);
+}
+
+/* Spreads `count` values of a row down one column of a block of keys, or collects them from it. */
+static inline void copy_column(bool is_write, tare_type type, void *block, int64_t column,
+                               void *row, int64_t count) {
     if (type == TARE_TYPE_F32) {
         for (int64_t i = 0; i < count; i++)
-            memcpy((float *)block + i * KEY_BLOCK + column, (const float *)row + i, sizeof(float));
+            copy_item(is_write, (float *)block + i * KEY_BLOCK + column, (float *)row + i, 4);
     } else if (type == TARE_TYPE_F16) {
         for (int64_t i = 0; i < count; i++)
-            ((uint16_t *)block)[i * KEY_BLOCK + column] = ((const uint16_t *)row)[i];
+            copy_item(is_write, (uint16_t *)block + i * KEY_BLOCK + column, (uint16_t *)row + i, 2);
     } else {
-        struct q8_keys *to = block;
-        for (const struct q8_block *from = row; count > 0; count -= Q8_VALUES, from++, to++) {
-            to->scales[column] = from->scale;
+        struct q8_keys *keys = block;
+        for (struct q8_block *own = row; count > 0; count -= Q8_VALUES, own++, keys++) {
+            copy_item(is_write, &keys->scales[column], &own->scale, 2);
             for (int i = 0; i < Q8_VALUES; i++)
-                to->values[i][column] = from->values[i];
+                copy_item(is_write, &keys->values[i][column], &own->values[i], 1);
+        }
+    }
+}
+
+void cache_exchange(const tare_exchange *rows) {
+    const tare_operand *state = rows->state;
+    int64_t width = state->shape[2], bytes = values_bytes(state->type, width);
+    for (int64_t head = 0; head < state->shape[1]; head++) {
+        char *kept = (char *)rows->buffer->data + state->offset +
+                     head * private_head_bytes(state, state->layout);
+        for (int64_t i = 0; i < rows->row_count; i++) {
+            char *row = (char *)rows->data + (i * state->shape[1] + head) * bytes;
+            int64_t slot = rows->first_row + i, column = slot % KEY_BLOCK;
+            if (state->layout == LAYOUT_KEYS)
+                copy_column(rows->is_write, state->type, kept + (slot - column) * bytes, column,
+                            row, width);
+            else
+                copy_item(rows->is_write, kept + slot * bytes, row, bytes);
         }
     }
 }
@@ -91,7 +113,7 @@ void cache_store(enum isa isa, const struct cache *cache, int64_t head, int64_t 
         } row;
         int64_t count = min_i64(ENCODED_VALUES, cache->width - done);
         convert_row(isa, cache->type, &row, TARE_TYPE_F32, values + done, count);
-        store_column(cache->type, block + KEY_BLOCK * values_bytes(cache->type, done),
-                     slot % KEY_BLOCK, &row, count);
+        copy_column(true, cache->type, block + KEY_BLOCK * values_bytes(cache->type, done),
+                    slot % KEY_BLOCK, &row, count);
     }
 }

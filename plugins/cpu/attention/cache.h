@@ -35,6 +35,9 @@ struct cache {
 void cache_layout(const tare_operand *state, const tare_node *const *uses, uint32_t use_count,
                   tare_layout *layout);
 
+/* Likewise. */
+void cache_exchange(const tare_exchange *rows);
+
 struct cache job_cache(const struct job *job, const tare_operand *operand);
 
 /* Under LAYOUT_KEYS, `slot` must be the first of a block. */
