@@ -48,7 +48,12 @@ typedef void transpose_function(const struct transposition *matrix);
 /* `type` is F16 or Q8_0. */
 typedef void row_encode_function(tare_type type, void *to, const float *from, int64_t count);
 
+/* `type` is from Q4_0 to Q6_K, and `count` a whole number of its blocks. Returns the bytes written.
+ */
+typedef int64_t quantize_function(tare_type type, void *to, const float *from, int64_t count);
+
 ISA_DECLARE(transpose_function, transpose);
 ISA_DECLARE(row_encode_function, row_encode);
+ISA_DECLARE(quantize_function, quantize);
 
 #endif

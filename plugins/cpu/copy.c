@@ -22,27 +22,32 @@ static void decode_rows(const void *context, int64_t first, int64_t end) {
                     to->shape[3]);
 }
 
-static void copy_piece(const void *context, int64_t row, int64_t first, int64_t count) {
-    const struct copy *copy = context;
-    const struct tensor *to = &copy->sides[TO], *from = &copy->sides[FROM];
-    int64_t step = from->strides[3], to_bytes = type_bytes(to->type);
-    char *target = (char *)tensor_row(to, row) + first * to_bytes;
-    const char *source = (const char *)tensor_row(from, row) + first * step;
-    if (step == type_bytes(from->type)) {
-        convert_row(copy->isa, to->type, target, from->type, source, count);
+/* The values of `from` lie `step` bytes apart. */
+static void copy_values(enum isa isa, tare_type to_type, char *to, tare_type from_type,
+                        const char *from, int64_t step, int64_t count) {
+    if (step == type_bytes(from_type)) {
+        convert_row(isa, to_type, to, from_type, from, count);
         return;
     }
     for (int64_t done = 0; done < count; done += GATHERED_VALUES) {
         float dense[GATHERED_VALUES];
         int64_t part = min_i64(GATHERED_VALUES, count - done);
         for (int64_t i = 0; i < part; i++) {
-            if (type_bytes(from->type) == 2)
-                memcpy((char *)dense + 2 * i, source + (done + i) * step, 2);
+            if (type_bytes(from_type) == 2)
+                memcpy((char *)dense + 2 * i, from + (done + i) * step, 2);
             else
-                memcpy(dense + i, source + (done + i) * step, 4);
+                memcpy(dense + i, from + (done + i) * step, 4);
         }
-        convert_row(copy->isa, to->type, target + done * to_bytes, from->type, dense, part);
+        convert_row(isa, to_type, to + done * type_bytes(to_type), from_type, dense, part);
     }
+}
+
+static void copy_piece(const void *context, int64_t row, int64_t first, int64_t count) {
+    const struct copy *copy = context;
+    const struct tensor *to = &copy->sides[TO], *from = &copy->sides[FROM];
+    copy_values(copy->isa, to->type, (char *)tensor_row(to, row) + first * type_bytes(to->type),
+                from->type, (const char *)tensor_row(from, row) + first * from->strides[3],
+                from->strides[3], count);
 }
 
 /* FROM is dense along axis 2. */
@@ -68,6 +73,79 @@ static void transpose_tiles(const void *context, int64_t first, int64_t end) {
     }
 }
 
+/* A tile is widened into dense floats, and quantised as one run however short its rows are. */
+enum { QUANTIZED_VALUES = 8192, TRANSPOSED_COLUMNS = 256 };
+
+struct quantizing {
+    struct copy copy;
+    bool is_transposed;
+    int64_t tile_rows, tile_columns;
+    int64_t down, across; /* tiles in a matrix */
+};
+
+static void widen_tile(const struct quantizing *job, float *to, const char *source, int64_t rows,
+                       int64_t columns) {
+    const struct tensor *from = &job->copy.sides[FROM];
+    if (job->is_transposed) {
+        struct transposition matrix = {.to_type = TARE_TYPE_F32,
+                                       .from_type = from->type,
+                                       .to = (char *)to,
+                                       .from = source,
+                                       .to_stride = columns * (int64_t)sizeof *to,
+                                       .from_stride = from->strides[3],
+                                       .rows = columns,
+                                       .columns = rows};
+        ISA_SELECT(job->copy.isa, transpose)(&matrix);
+        return;
+    }
+    do {
+        copy_values(job->copy.isa, TARE_TYPE_F32, (char *)to, from->type, source, from->strides[3],
+                    columns);
+        to += columns;
+        source += from->strides[2];
+    } while (--rows);
+}
+
+static void quantize_tile(const struct quantizing *job, int64_t row, int64_t column, int64_t rows,
+                          int64_t columns) {
+    const struct tensor *to = &job->copy.sides[TO], *from = &job->copy.sides[FROM];
+    _Alignas(CPU_ALIGNMENT) float floats[QUANTIZED_VALUES];
+    _Alignas(CPU_ALIGNMENT) char blocks[QUANTIZED_VALUES / Q8_VALUES * sizeof(struct q8_block)];
+    widen_tile(job, floats, (const char *)tensor_row(from, row) + column * from->strides[3], rows,
+               columns);
+    int64_t bytes =
+        ISA_SELECT(job->copy.isa, quantize)(to->type, blocks, floats, rows * columns) / rows;
+    for (int64_t i = 0; i < rows; i++)
+        memcpy((char *)tensor_row(to, row + i) + column * bytes / columns, blocks + i * bytes,
+               bytes);
+}
+
+static void quantize_tiles(const void *context, int64_t first, int64_t end) {
+    const struct quantizing *job = context;
+    const int64_t *shape = job->copy.sides[TO].shape;
+    for (int64_t tile = first; tile < end; tile++) {
+        int64_t row = tile % job->down * job->tile_rows;
+        int64_t column = tile / job->down % job->across * job->tile_columns;
+        quantize_tile(job, tile / job->down / job->across * shape[2] + row, column,
+                      min_i64(job->tile_rows, shape[2] - row),
+                      min_i64(job->tile_columns, shape[3] - column));
+    }
+}
+
+static void quantize_tensor(const struct job *job, struct copy copy) {
+    const struct tensor *from = &copy.sides[FROM];
+    int64_t dense = type_bytes(from->type);
+    struct quantizing tiles = {
+        .copy = copy, .is_transposed = from->strides[3] != dense && from->strides[2] == dense};
+    tiles.tile_columns =
+        min_i64(from->shape[3], tiles.is_transposed ? TRANSPOSED_COLUMNS : QUANTIZED_VALUES);
+    tiles.tile_rows = QUANTIZED_VALUES / tiles.tile_columns;
+    tiles.down = divide_up(from->shape[2], tiles.tile_rows);
+    tiles.across = divide_up(from->shape[3], tiles.tile_columns);
+    job_ranges(job, quantize_tiles, &tiles,
+               from->shape[0] * from->shape[1] * tiles.down * tiles.across, 2 * QUANTIZED_VALUES);
+}
+
 static void swap_axes(struct tensor *tensor, int a, int b) {
     struct tensor old = *tensor;
     tensor->shape[a] = old.shape[b];
@@ -82,6 +160,10 @@ static void copy_tensor(const struct job *job, struct tensor target, struct tens
     memcpy(to->shape, from->shape, sizeof to->shape);
     if (type_is_quantised(from->type)) {
         job_ranges(job, decode_rows, &copy, tensor_row_count(to), ROW_COST + to->shape[3]);
+        return;
+    }
+    if (type_is_quantised(to->type)) {
+        quantize_tensor(job, copy);
         return;
     }
     tensors_merge_axes(copy.sides, 2);
