@@ -64,6 +64,17 @@ tare_status commands_run(const struct commands *commands, const struct commands 
     return status ? status : waited;
 }
 
+tare_status commands_run_once(struct commands *commands, const tare_program *program,
+                              tare_error *error) {
+    const int32_t never = 0;
+    tare_status status = commands_prepare(commands, program, error);
+    if (!status)
+        status =
+            commands_run(commands, NULL, program->plan, (tare_launch){.cancelled = &never}, error);
+    commands_discard(commands);
+    return status;
+}
+
 tare_status commands_time(const struct commands *commands, const tare_plan *plan,
                           tare_launch launch, tare_step *step, tare_error *error) {
     const struct device *device = commands->segment->device;

@@ -24,6 +24,9 @@ void commands_discard(struct commands *commands);
 /* Runs them, and meanwhile the transfer `beside`, which may be null. Returns when all is done. */
 tare_status commands_run(const struct commands *commands, const struct commands *beside,
                          const tare_plan *plan, tare_launch launch, tare_error *error);
+/* For loading: prepares, runs and discards them. */
+tare_status commands_run_once(struct commands *commands, const tare_program *program,
+                              tare_error *error);
 /* Runs a single group, and describes it. */
 tare_status commands_time(const struct commands *commands, const tare_plan *plan,
                           tare_launch launch, tare_step *step, tare_error *error);

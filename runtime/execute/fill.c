@@ -1,6 +1,7 @@
-/* Brings a program's weights into memory: copies first, then folding, then mapped pages. */
+/* Brings a program's weights into memory: copies and casts first, then folding, then mapped pages.
+ */
 #include "runtime/execute/commands.h"
-#include "runtime/execute/transfer.h"
+#include "runtime/execute/tiles.h"
 #include "runtime/source.h"
 #include "support/error.h"
 #include "support/numbers.h"
@@ -32,15 +33,40 @@ static void page_in(void *context, uint32_t task, uint32_t worker) {
     source_prefetch(pages->data + skip, min_u64(TASK_BYTES, pages->bytes - skip));
 }
 
-static tare_status bring(struct filler *filler, const struct tensor *weight, struct target target) {
-    const tare_plan *plan = filler->mover.plan;
+static tare_status report(struct filler *filler, uint64_t bytes) {
     const tare_load_options *options = filler->options;
-    struct origin origin = {.source =
-                                weight->constant ? NULL : plan->graph->sources[weight->source],
-                            .data = weight->constant,
-                            .offset = weight->source_offset};
+    filler->done_bytes += bytes;
+    if (options->progress &&
+        options->progress(options->progress_context, filler->done_bytes, filler->total_bytes))
+        return fail(filler->mover.error, TARE_ERROR_CANCELLED, "loading was cancelled");
+    return TARE_OK;
+}
+
+static tare_status convert(struct filler *filler, const struct conversion *conversion,
+                           struct target target) {
+    tare_status status = TARE_OK;
+    for (int64_t row = 0; !status && row < conversion->rows; row += conversion->tile_rows) {
+        for (int64_t column = 0; !status && column < conversion->columns;
+             column += conversion->tile_columns) {
+            uint64_t bytes = 0;
+            if (!(status = tile_convert(filler->program, conversion, row, column, target, &bytes,
+                                        filler->mover.error)))
+                status = report(filler, bytes);
+        }
+    }
+    return status;
+}
+
+static tare_status bring(struct filler *filler, uint32_t storage, struct target target) {
+    const tare_plan *plan = filler->mover.plan;
+    struct conversion conversion;
+    if (plan_conversion(plan, storage, &conversion))
+        return convert(filler, &conversion, target);
+    const struct tensor *weight = storage_root(plan, storage);
+    struct origin origin = weight_origin(plan->graph, weight);
     uint64_t end = tensor_bytes(plan->graph, weight);
-    for (uint64_t first = 0; first < end; first += CHUNK_BYTES) {
+    tare_status status = TARE_OK;
+    for (uint64_t first = 0; !status && first < end; first += CHUNK_BYTES) {
         uint64_t bytes = min_u64(CHUNK_BYTES, end - first);
         if (plan->buffers[target.buffer].purpose == PURPOSE_EXTENT) {
             const char *data = filler->mover.buffers[target.buffer].data;
@@ -48,22 +74,19 @@ static tare_status bring(struct filler *filler, const struct tensor *weight, str
                         &(struct pages){data + target.offset + first, bytes},
                         (uint32_t)divide_up(bytes, TASK_BYTES));
         } else {
-            tare_status status = move_bytes(filler->mover, origin, target, first, bytes);
-            if (status)
-                return status;
+            status = move_bytes(filler->mover, origin, target, first, bytes);
+            origin.offset += bytes;
         }
-        filler->done_bytes += bytes;
-        if (options->progress &&
-            options->progress(options->progress_context, filler->done_bytes, filler->total_bytes))
-            return fail(filler->mover.error, TARE_ERROR_CANCELLED, "loading was cancelled");
+        if (!status)
+            status = report(filler, bytes);
     }
-    return TARE_OK;
+    return status;
 }
 
 static enum route route_of(const tare_plan *plan, uint32_t storage) {
     const struct place *place = &plan->places[storage];
     const struct tensor *root = storage_root(plan, storage);
-    if (root->role != ROLE_WEIGHT || place->is_twin)
+    if (!plan_reads(plan, root) || place->is_twin)
         return ROUTE_NONE;
     if (!place->is_lasting)
         return ROUTE_FOLDING;
@@ -82,7 +105,7 @@ static tare_status bring_all(struct filler *filler, enum route route) {
         const struct tensor *root = storage_root(plan, storage);
         if (route_of(plan, storage) == route)
             status = bring(
-                filler, root,
+                filler, storage,
                 (struct target){place->buffer, place->offset, place->part_rows * root->strides[0]});
     }
     return status;
@@ -96,37 +119,39 @@ static tare_status fold(struct filler *filler) {
     const tare_plan *plan = filler->mover.plan;
     const struct schedule *folding = plan->folding;
     const struct segment *segment = folding->segments;
-    const int32_t never = 0;
     tare_status status = TARE_OK;
     for (uint32_t g = 0, b = 0; !status && g < folding->group_count; g++) {
         for (; !status && b < folding->block_count && folding->blocks[b].shown.first_step == g;
              b++) {
             const struct block *block = &folding->blocks[b];
             if (is_read_into(plan, block))
-                status = bring(filler, storage_root(plan, block->storage),
+                status = bring(filler, block->storage,
                                (struct target){block->buffer, block->shown.offset, 0});
         }
         segment += g == segment->first_group + segment->group_count;
         struct commands commands =
             commands_for(folding, segment, g - segment->first_group, 1, filler->mover.buffers);
-        if (!status &&
-            !(status = commands_prepare(&commands, filler->program, filler->mover.error)))
-            status = commands_run(&commands, NULL, plan, (tare_launch){.cancelled = &never},
-                                  filler->mover.error);
-        commands_discard(&commands);
+        if (!status)
+            status = commands_run_once(&commands, filler->program, filler->mover.error);
     }
     return status;
+}
+
+static uint64_t source_bytes(const tare_plan *plan, uint32_t storage) {
+    struct conversion conversion;
+    return plan_conversion(plan, storage, &conversion)
+               ? run_bytes(conversion.from, conversion.rows * conversion.columns)
+               : tensor_bytes(plan->graph, storage_root(plan, storage));
 }
 
 static uint64_t count_bytes_to_bring(const tare_plan *plan) {
     uint64_t bytes = 0;
     for (uint32_t storage = 0; storage < plan_storage_count(plan); storage++)
         if (plan->places[storage].is_lasting && route_of(plan, storage) != ROUTE_NONE)
-            bytes += tensor_bytes(plan->graph, storage_root(plan, storage));
+            bytes += source_bytes(plan, storage);
     for (uint32_t b = 0; b < plan->folding->block_count; b++)
         if (is_read_into(plan, &plan->folding->blocks[b]))
-            bytes +=
-                tensor_bytes(plan->graph, storage_root(plan, plan->folding->blocks[b].storage));
+            bytes += source_bytes(plan, plan->folding->blocks[b].storage);
     return bytes;
 }
 

@@ -10,24 +10,40 @@ struct reading {
     struct origin origin;
     char *to;
     uint64_t bytes;
+    struct lines lines; /* zero if the bytes lie together */
     tare_error *error;
     _Atomic tare_status status;
 };
 
-static void read_part(void *context, uint32_t task, uint32_t worker) {
-    (void)worker;
-    struct reading *reading = context;
-    uint64_t skip = (uint64_t)task * TASK_BYTES, offset = reading->origin.offset + skip;
-    uint64_t bytes = min_u64(TASK_BYTES, reading->bytes - skip);
+struct origin weight_origin(const tare_graph *graph, const struct tensor *weight) {
+    return (struct origin){.source = weight->constant ? NULL : graph->sources[weight->source],
+                           .data = weight->constant,
+                           .offset = weight->source_offset};
+}
+
+static void read_run(struct reading *reading, uint64_t offset, char *to, uint64_t bytes) {
     if (!reading->origin.source) {
-        memcpy(reading->to + skip, reading->origin.data + offset, bytes);
+        memcpy(to, reading->origin.data + offset, bytes);
         return;
     }
     tare_error error;
-    tare_status status =
-        tare_source_read(reading->origin.source, offset, reading->to + skip, bytes, &error);
+    tare_status status = tare_source_read(reading->origin.source, offset, to, bytes, &error);
     if (status && !atomic_exchange(&reading->status, status) && reading->error)
         *reading->error = error;
+}
+
+static void read_part(void *context, uint32_t task, uint32_t worker) {
+    (void)worker;
+    struct reading *reading = context;
+    struct lines lines = reading->lines;
+    uint64_t line_bytes = lines.stride == lines.bytes ? reading->bytes : lines.bytes;
+    uint64_t at = (uint64_t)task * TASK_BYTES, end = min_u64(at + TASK_BYTES, reading->bytes);
+    while (at < end) {
+        uint64_t bytes = min_u64(end - at, line_bytes - at % line_bytes);
+        read_run(reading, reading->origin.offset + at / line_bytes * lines.stride + at % line_bytes,
+                 reading->to + at, bytes);
+        at += bytes;
+    }
 }
 
 static tare_status read_reachable(struct mover mover, struct reading reading) {
@@ -35,6 +51,11 @@ static tare_status read_reachable(struct mover mover, struct reading reading) {
     workers_run(mover.plan->runtime->workers, read_part, &reading,
                 (uint32_t)divide_up(reading.bytes, TASK_BYTES));
     return reading.status;
+}
+
+tare_status read_lines(struct mover mover, struct origin origin, struct lines lines, char *to) {
+    return read_reachable(mover,
+                          (struct reading){origin, to, lines.count * lines.bytes, .lines = lines});
 }
 
 /* The staging of the space that a buffer lies in. */
@@ -134,11 +155,10 @@ tare_status move_bytes(struct mover mover, struct origin origin, struct target t
         uint32_t buffer = target.buffer + (uint32_t)(first / part_bytes);
         uint64_t offset = target.offset + first % part_bytes;
         bytes = min_u64(end - first, part_bytes - first % part_bytes);
-        struct origin rest = origin;
-        rest.offset += first;
         char *data = mover.buffers[buffer].data;
-        status = data ? read_any(mover, (struct reading){rest, data + offset, .bytes = bytes})
-                      : upload(mover, rest, buffer, offset, bytes);
+        status = data ? read_any(mover, (struct reading){origin, data + offset, .bytes = bytes})
+                      : upload(mover, origin, buffer, offset, bytes);
+        origin.offset += bytes;
     }
     return status;
 }

@@ -27,7 +27,19 @@ struct target {
     uint64_t part_bytes;
 };
 
-/* Moves the bytes from `first` on of both. */
+/* Runs of `bytes` that begin `stride` apart. */
+struct lines {
+    uint64_t count;
+    uint64_t bytes;
+    uint64_t stride;
+};
+
+struct origin weight_origin(const tare_graph *graph, const struct tensor *weight);
+
+/* Packs lines of a source or of memory together. */
+tare_status read_lines(struct mover mover, struct origin origin, struct lines lines, char *to);
+
+/* Fills the target from its byte `first` on. */
 tare_status move_bytes(struct mover mover, struct origin origin, struct target target,
                        uint64_t first, uint64_t bytes);
 

@@ -64,7 +64,7 @@ static void note_input(struct arranger *arranger, const tare_operand *input) {
     const struct tensor *root = storage_root(arranger->plan, input->storage);
     uint32_t *block = &arranger->block_of[input->storage];
     /* While folding, a weight is read into the arena just before its first use. */
-    if (!*block && is_in_arena(arranger->plan, input) && root->role == ROLE_WEIGHT)
+    if (!*block && is_in_arena(arranger->plan, input) && plan_reads(arranger->plan, root))
         *block = add_block(arranger, storage_space(arranger->plan, input->storage), input->storage,
                            root->name, tensor_bytes(arranger->plan->graph, root));
     if (*block)

@@ -140,7 +140,7 @@ tare_status draft(const struct study *study, const placement *choices, enum draf
     *plan = (tare_plan){.runtime = runtime,
                         .graph = study->graph,
                         .options = study->options,
-
+                        .folder = study->folder,
                         .region = {.allocator = &runtime->allocator},
                         .info = {.struct_size = sizeof plan->info}};
     struct planner planner = {plan,         study,

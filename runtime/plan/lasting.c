@@ -102,6 +102,14 @@ static void need_staging(tare_plan *plan, uint32_t buffer, uint64_t bytes, bool 
 }
 
 static void size_staging(tare_plan *plan) {
+    uint64_t *tile_bytes = &plan->buffers[plan_staging(plan, HOST_SPACE)].load_bytes;
+    for (uint32_t storage = 0; storage < plan_storage_count(plan); storage++) {
+        struct conversion conversion;
+        /* On the host it may also be wanted only for a while, by the nodes that are folded. */
+        if ((plan->places[storage].is_lasting || storage_space(plan, storage) == HOST_SPACE) &&
+            plan_conversion(plan, storage, &conversion))
+            *tile_bytes = max_u64(*tile_bytes, conversion_staging_bytes(&conversion));
+    }
     for (uint32_t b = 0; b < plan->buffer_count; b++)
         if (plan->buffers[b].purpose == PURPOSE_WEIGHTS)
             need_staging(plan, b, plan->buffers[b].bytes, true);

@@ -102,6 +102,7 @@ static void count_records(const struct planner *planner) {
     add(overhead, 1, plan->runtime->pools.items[HOST_POOL].common_bytes);
     add(overhead, 1, plan->options.caller_bytes);
     add(overhead, 1, planner->mapped_slack + plan->folding->command_bytes);
+    add(overhead, 1, planner->study->conversion_bytes);
     add(overhead, 1 + sessions, OBJECT_BYTES + plan->buffer_count * sizeof(tare_buffer));
     add(overhead, sessions, plan->graph->port_count * sizeof(tare_view));
     for (uint32_t i = 0; i < plan->schedule_count; i++) {

@@ -43,7 +43,6 @@ tare_status plan_again(const tare_plan *plan, const struct charge *charges, bool
                                  .options = plan->options,
                                  .charges = charges,
                                  .held = plan->ledgers,
-
                                  .error = error},
                   keeps_placement ? plan : NULL, result);
 }

@@ -6,6 +6,7 @@
 #define TARE_PLAN_PLAN_H
 
 #include "runtime/devices/buffers.h"
+#include "runtime/plan/conversion.h"
 #include "runtime/plan/pack.h"
 #include "runtime/plan/study.h"
 
@@ -120,6 +121,7 @@ struct tare_plan {
     struct schedule *schedules; /* one for each outline, and then one for folding */
     uint32_t schedule_count;    /* without that */
     struct schedule *folding;
+    const struct device *folder;  /* as in the study */
     tare_pipeline_set *pipelines; /* by usable device */
 
     tare_plan_info info;
@@ -146,6 +148,18 @@ static inline const struct tensor *storage_root(const tare_plan *plan, uint32_t 
 
 static inline uint32_t plan_storage_count(const tare_plan *plan) {
     return plan_storage(plan, plan->runtime->devices.space_count, 0);
+}
+
+/* Whether loading fills the root from a source, as it lies there or cast. */
+static inline bool plan_reads(const tare_plan *plan, const struct tensor *root) {
+    return root->role == ROLE_WEIGHT || plan->usages[root->root].is_converted;
+}
+
+static inline bool plan_conversion(const tare_plan *plan, uint32_t storage,
+                                   struct conversion *conversion) {
+    const struct tensor *root = storage_root(plan, storage);
+    return plan->usages[root->root].is_converted &&
+           conversion_describe(plan->graph, root, storage_space(plan, storage), conversion);
 }
 
 static inline uint32_t first_arena(uint32_t space) {

@@ -222,30 +222,20 @@ static bool make(struct maker *maker, struct schedule *schedule, const struct ou
     maker->schedule = schedule;
     *schedule = (struct schedule){
         .stage = outline->stage, .symbol = outline->symbol, .bound = outline->bound};
-    for (uint32_t n = 0; n < outline->node_count && !maker->is_out_of_memory; n++)
-        add_node(maker, &planner->graph->nodes[outline->nodes[n]],
-                 only ? only
-                      : planner->devices->usable[maker->plan->choices[outline->first_choice + n]]);
+    for (uint32_t n = 0; n < outline->node_count && !maker->is_out_of_memory; n++) {
+        const struct node *node = &planner->graph->nodes[outline->nodes[n]];
+        if (!maker->plan->usages[node->result].is_converted)
+            add_node(
+                maker, node,
+                only ? only
+                     : planner->devices->usable[maker->plan->choices[outline->first_choice + n]]);
+    }
     return finish(maker);
-}
-
-/* The CPU, or else the last device that shares its memory. */
-static const struct device *folding_device(const struct devices *devices) {
-    const struct device *found = NULL;
-    for (uint32_t i = 0; i < devices->usable_count; i++)
-        if (devices->usable[i]->space == HOST_SPACE &&
-            !(found && found->info.kind == TARE_DEVICE_CPU))
-            found = devices->usable[i];
-    return found;
 }
 
 tare_status make_schedules(struct planner *planner) {
     tare_plan *plan = planner->plan;
     const struct study *study = planner->study;
-    const struct device *folder = folding_device(planner->devices);
-    if (!folder && study->folding.node_count)
-        return fail(planner->error, TARE_ERROR_DEVICE,
-                    "operators on weights alone run at load, on the CPU, which is not in use");
     struct maker maker = {
         .planner = planner,
         .plan = plan,
@@ -259,7 +249,7 @@ tare_status make_schedules(struct planner *planner) {
     plan->folding = &plan->schedules[plan->schedule_count];
 
     mark_lasting(planner);
-    bool has_memory = make(&maker, plan->folding, &study->folding, folder);
+    bool has_memory = make(&maker, plan->folding, &study->folding, plan->folder);
     for (uint32_t i = 0; has_memory && i < study->outline_count; i++)
         has_memory = make(&maker, &plan->schedules[i], &study->outlines[i], NULL);
     memory_free(maker.nodes);

@@ -1,6 +1,7 @@
 /* Drops the nodes that reach neither an output nor state, and sorts the rest into outlines. */
 #include "runtime/plan/study.h"
 
+#include "runtime/plan/conversion.h"
 #include "support/error.h"
 #include "support/numbers.h"
 
@@ -77,6 +78,32 @@ static void add_classes(struct study *study, struct outline outline) {
     }
 }
 
+static tare_status study_folding(struct study *study) {
+    const tare_graph *graph = study->graph;
+    const struct devices *devices = study->devices;
+    for (uint32_t i = 0; i < devices->usable_count; i++)
+        if (devices->usable[i]->space == HOST_SPACE &&
+            !(study->folder && study->folder->info.kind == TARE_DEVICE_CPU))
+            study->folder = devices->usable[i];
+    for (uint32_t n = 0; n < study->folding.node_count; n++) {
+        if (!study->folder)
+            return fail(study->error, TARE_ERROR_DEVICE,
+                        "operators on weights alone run at load, on the CPU, which is not in use");
+        tare_tensor result = graph->nodes[study->folding.nodes[n]].result;
+        struct conversion conversion;
+        struct tile tile;
+        if (!conversion_describe(graph, &graph->tensors[result], HOST_SPACE, &conversion) ||
+            !conversion_offer(&conversion, study->folder, conversion.tile_rows,
+                              conversion.tile_columns, &tile))
+            continue;
+        study->usages[result].is_converted = true;
+        study->conversion_bytes =
+            max_u64(study->conversion_bytes,
+                    saturating_add(tile.group.command_bytes, study->folder->own->work_bytes));
+    }
+    return TARE_OK;
+}
+
 tare_status study_graph(struct study *study) {
     const tare_graph *graph = study->graph;
     const struct pools *pools = &graph->runtime->pools;
@@ -105,5 +132,5 @@ tare_status study_graph(struct study *study) {
         outline.stage = stage;
         add_classes(study, outline);
     }
-    return TARE_OK;
+    return study_folding(study);
 }

@@ -21,6 +21,8 @@ struct usage {
     bool is_needed;     /* by a live node */
     bool is_read_whole; /* in a stage, and not only as a table to look rows up in */
     bool is_unsplittable;
+    bool
+        is_converted; /* cast from its source in tiles, and not by a node of the folding schedule */
 };
 
 /* What loading measured for a device's pipelines, to charge instead of its price. */
@@ -42,7 +44,9 @@ struct study {
     struct usage *usages;     /* by tensor */
     struct outline *outlines; /* by stage, and within one by rising bound */
     uint32_t outline_count;
-    struct outline folding; /* the nodes on weights alone, which the CPU runs at load */
+    struct outline folding;      /* the nodes on weights alone, which run at load */
+    const struct device *folder; /* runs them: the CPU, or else the last device in its memory */
+    uint64_t conversion_bytes;   /* the most that the commands for one tile take */
     uint32_t choice_count;
 };
 

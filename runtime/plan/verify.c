@@ -123,7 +123,7 @@ static tare_status write_node(struct replay *replay, const struct segment *segme
             else if (!segment->is_early)
                 write_result(replay, operand);
         } else if (is_in_arena(replay, operand) && replay->schedule == replay->plan->folding &&
-                   root->role == ROLE_WEIGHT && *condition == UNWRITTEN) {
+                   plan_reads(replay->plan, root) && *condition == UNWRITTEN) {
             uint64_t first = operand->offset - graph->tensors[operand_tensor(operand)].offset;
             write_range(replay, claim_of(operand->buffer, first, tensor_bytes(graph, root),
                                          operand->storage));
