@@ -32,8 +32,17 @@ static double work_seconds(const tare_costs *costs, const tare_graph *graph,
                fmax(2 * bytes_at(graph, node->inputs[1], sizes) / costs->attention_bytes_per_second,
                     4 * results * slots / costs->attention_operations_per_second);
     }
-    /* These two touch only the rows that they are given. */
-    if (node->op == TARE_OP_GATHER || node->op == TARE_OP_WRITE)
+    if (node->op == TARE_OP_CONVOLVE) {
+        double depth = (double)graph->tensors[node->inputs[2]].shape.dims[1];
+        return 2 * results * depth / costs->product_operations_per_second[TARE_TYPE_F32];
+    }
+    if (node->op == TARE_OP_LSTM) {
+        double steps = (double)dim_value(sizes, graph->tensors[node->result].shape.dims[0]);
+        return steps * (costs->node_seconds + bytes_at(graph, node->inputs[1], sizes) /
+                                                  costs->product_bytes_per_second[TARE_TYPE_F32]);
+    }
+    /* These touch only the rows that they are given. */
+    if (node->op == TARE_OP_GATHER || node->op == TARE_OP_WRITE || node->op == TARE_OP_PICK_STEPS)
         return 2 *
                bytes_at(graph, node->op == TARE_OP_WRITE ? node->inputs[2] : node->result, sizes) /
                costs->bytes_per_second;

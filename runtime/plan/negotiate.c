@@ -9,7 +9,7 @@ static tare_status check_offer(const struct planner *planner, const struct devic
     if (group->node_count == 0) {
         error_set(planner->error, TARE_ERROR_UNSUPPORTED,
                   "%s does not run the %s that gives %s, and no other device takes it",
-                  device->info.name, operation_describe(node->op)->name,
+                  device->info.name, operation_name(node->op, node->custom),
                   tensor_text(planner->graph, operand_tensor(node->result)).text);
         plugins_explain(&planner->plan->runtime->plugins, planner->error);
         return TARE_ERROR_UNSUPPORTED;

@@ -18,5 +18,5 @@ uint64_t operand_span(const tare_operand *operand, const int64_t *sizes) {
 
 const char *node_name(const tare_plan *plan, const tare_node *node) {
     const char *name = storage_root(plan, node->result->storage)->name;
-    return name ? name : node->op == OP_TRANSFER ? "copy" : operation_describe(node->op)->name;
+    return name ? name : node->op == OP_TRANSFER ? "copy" : operation_name(node->op, node->custom);
 }

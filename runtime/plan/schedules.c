@@ -1,5 +1,4 @@
 /* Turns outlines and a placement into the nodes and operands that plugins see. */
-#include "runtime/graph/operators.h"
 #include "runtime/plan/passes.h"
 #include "support/numbers.h"
 
@@ -171,7 +170,7 @@ static void bring(struct maker *maker, tare_tensor x, uint32_t space) {
 
 static void add_node(struct maker *maker, const struct node *node, const struct device *device) {
     const tare_graph *graph = maker->planner->graph;
-    uint32_t input_count = operation_describe(node->op)->input_count, space = device->space;
+    uint32_t input_count = node->input_count, space = device->space;
     const tare_operand *inputs[MAX_INPUTS] = {0};
     /* Weights come first, since only a transfer right after a segment can run beside it. */
     for (uint32_t i = 0; i < input_count; i++)
@@ -191,7 +190,10 @@ static void add_node(struct maker *maker, const struct node *node, const struct 
                        .inputs = inputs,
                        .result = operand_for(maker, result, space),
                        .real = node->real,
-                       .integer = node->integer});
+                       .integer = node->integer,
+                       .parameters = node->parameters,
+                       .parameter_bytes = node->parameter_bytes,
+                       .custom = node->custom});
     maker->origins[result] = (uint8_t)space;
     /* An output goes on to the ports, and a folded weight to the devices that keep it. */
     for (uint32_t other = 0;
