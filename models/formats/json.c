@@ -350,8 +350,10 @@ static void feed(struct parser *parser, uint64_t end) {
     if (parser->depth > 0)
         reader_fail(reader, TARE_ERROR_FORMAT,
                     "is cut short: its JSON is unfinished after %" PRIu64 " bytes", end);
-    if (parser->stack_count == 0 || parser->stack[0].kind != VALUE_OBJECT)
-        reader_fail(reader, TARE_ERROR_FORMAT, "holds no JSON object");
+    bool is_array = parser->options.is_array;
+    if (parser->stack_count == 0 ||
+        parser->stack[0].kind != (is_array ? VALUE_ARRAY : VALUE_OBJECT))
+        reader_fail(reader, TARE_ERROR_FORMAT, "holds no JSON %s", is_array ? "array" : "object");
 }
 
 static void feed_or_escape(struct parser *parser, uint64_t end) {

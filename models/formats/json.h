@@ -19,6 +19,7 @@ struct json_options {
     const struct json_stream *streams;
     uint32_t stream_count;
     void *context;
+    bool is_array;   /* the text is one array, not one object */
     uint64_t offset; /* of the text in the file */
     uint64_t bytes;  /* 0 for the whole file, which may then begin with a byte-order mark */
 };
