@@ -64,16 +64,21 @@ static tare_status convert(struct input *input, const char *encoding, tare_error
     return TARE_OK;
 }
 
+const char *input_encoding(const struct input *input, size_t *mark_bytes) {
+    *mark_bytes = starts_with(input, "\xEF\xBB\xBF", 3) ? 3 : 0;
+    if (starts_with(input, "\xFF\xFE\0\0", 4) || starts_with(input, "\0\0\xFE\xFF", 4))
+        return "UTF-32";
+    return starts_with(input, "\xFF\xFE", 2) || starts_with(input, "\xFE\xFF", 2) ? "UTF-16" : NULL;
+}
+
 /* Follows a byte-order mark, and removes it. */
 static tare_status decode(struct input *input, tare_error *error) {
-    if (starts_with(input, "\xFF\xFE\0\0", 4) || starts_with(input, "\0\0\xFE\xFF", 4))
-        return convert(input, "UTF-32", error);
-    if (starts_with(input, "\xFF\xFE", 2) || starts_with(input, "\xFE\xFF", 2))
-        return convert(input, "UTF-16", error);
-    if (starts_with(input, "\xEF\xBB\xBF", 3)) {
-        input->bytes -= 3;
-        memmove(input->text, input->text + 3, input->bytes);
-    }
+    size_t mark_bytes;
+    const char *encoding = input_encoding(input, &mark_bytes);
+    if (encoding)
+        return convert(input, encoding, error);
+    input->bytes -= mark_bytes;
+    memmove(input->text, input->text + mark_bytes, input->bytes);
     return TARE_OK;
 }
 
@@ -95,15 +100,16 @@ static bool unify_line_ends(struct input *input) {
     return found;
 }
 
-static tare_status check_characters(const struct input *input, bool allow_zero, tare_error *error) {
-    const uint8_t *text = (const uint8_t *)input->text;
-    for (size_t at = 0, line = 1; at < input->bytes;) {
+tare_status input_check(const char *text, size_t bytes, size_t line, bool allow_zero,
+                        tare_error *error) {
+    const uint8_t *units = (const uint8_t *)text;
+    for (size_t at = 0; at < bytes;) {
         int32_t character;
-        utf8proc_ssize_t length = utf8proc_iterate(text + at, input->bytes - at, &character);
+        utf8proc_ssize_t length = utf8proc_iterate(units + at, bytes - at, &character);
         if (length < 0)
             return fail(error, TARE_ERROR_FORMAT,
                         "line %zu is not UTF-8 (byte 0x%02X); save the text as UTF-8", line,
-                        text[at]);
+                        units[at]);
         if (character == 0 && !allow_zero)
             return fail(error, TARE_ERROR_FORMAT,
                         "line %zu holds a zero byte, as binary files and unmarked UTF-16 do; save "
@@ -122,22 +128,26 @@ static tare_status read_text(const struct arguments *arguments, const char *name
         if (!input->text)
             return fail_memory(error, "copying it");
         input->bytes = strlen(input->text);
-        return check_characters(input, false, error);
+        return input_check(input->text, input->bytes, 1, false, error);
     }
     tare_status status = read_file(arguments->file, input, error);
     if (status == TARE_OK && !arguments->exact)
         status = decode(input, error);
     if (status == TARE_OK)
-        status = check_characters(input, arguments->exact, error);
+        status = input_check(input->text, input->bytes, 1, arguments->exact, error);
     if (status == TARE_OK && !arguments->exact && unify_line_ends(input))
         console_say("read the line ends of %s as LF; --exact keeps their CR", name);
     return status;
 }
 
+const char *input_name(const struct arguments *arguments) {
+    if (!arguments->file)
+        return "the prompt";
+    return strcmp(arguments->file, "-") == 0 ? "standard input" : arguments->file;
+}
+
 tare_status input_read(const struct arguments *arguments, struct input *input, tare_error *error) {
-    const char *name = arguments->file ? arguments->file : "the prompt";
-    if (strcmp(name, "-") == 0)
-        name = "standard input";
+    const char *name = input_name(arguments);
     tare_status status = read_text(arguments, name, input, error);
     if (status != TARE_OK)
         error_prefix(error, "cannot read %s", name);

@@ -66,7 +66,9 @@ static tare_status create_runtime(struct job *job, enum need need, tare_error *e
 
 tare_status job_start(struct job *job, enum need need, tare_error *error) {
     /* The runtime comes before the model, so that a wrong device or pool costs no download. */
-    tare_status status = input_read(&job->arguments, &job->input, error);
+    tare_status status = job->arguments.command->reads_lines
+                             ? TARE_OK
+                             : input_read(&job->arguments, &job->input, error);
     if (status == TARE_OK)
         status = create_runtime(job, need, error);
     if (status == TARE_OK && job->arguments.model)

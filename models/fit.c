@@ -18,12 +18,17 @@ enum {
 
 /* ---- The sizes that the options allow ---- */
 
+static uint32_t context_limit(const tare_model *model) {
+    uint32_t batch = model->takes_whole_texts ? model->options.batch_tokens : 0;
+    return min_u64(model->architecture.context_tokens, batch ? batch : UINT32_MAX);
+}
+
 static uint32_t wanted_context(const tare_model *model) {
     uint32_t asked = model->options.context_tokens;
-    uint32_t trained = model->architecture.context_tokens;
+    uint32_t usual = model->usual_context_tokens ? model->usual_context_tokens : UINT32_MAX;
     if (asked == TARE_CONTEXT_MAX)
-        return trained;
-    return asked ? asked : min_u64(trained, DEFAULT_CONTEXT_TOKENS);
+        return context_limit(model);
+    return asked ? asked : min_u64(context_limit(model), min_u64(usual, DEFAULT_CONTEXT_TOKENS));
 }
 
 static uint32_t shortest_context(const tare_model *model) {
@@ -40,6 +45,8 @@ static struct network_sizes sizes_near(const tare_model *model, uint32_t context
     uint32_t batch = options->batch_tokens
                          ? options->batch_tokens
                          : min_u64(max_u64(batch_tokens, options->logit_rows), context_tokens);
+    if (model->takes_whole_texts && !options->batch_tokens)
+        batch = max_u64(batch_tokens, context_tokens);
     uint32_t rows = min_u64(options->logit_rows, min_u64(batch, context_tokens));
     return (struct network_sizes){context_tokens, batch, rows, options->cache_type,
                                   options->weight_type};
@@ -238,8 +245,7 @@ tare_status tare_model_max_context(const tare_model *model, uint32_t *context_to
                                    tare_error *error) {
     if (!model || !context_tokens)
         return fail_null(error, __func__);
-    return longest_context(model, model->chosen.plan, model->architecture.context_tokens,
-                           context_tokens, error);
+    return longest_context(model, model->chosen.plan, context_limit(model), context_tokens, error);
 }
 
 /* A ledger's budget is what other programs left of the pool's. */
@@ -296,8 +302,7 @@ void fit_explain_refusal(const tare_model *model, tare_error *error) {
            tare_plan_ledger(model->chosen.plan, pool)->total <= now->budget)
         pool++;
     uint32_t longest;
-    if (now &&
-        !longest_context(model, smallest.plan, model->architecture.context_tokens, &longest, NULL))
+    if (now && !longest_context(model, smallest.plan, context_limit(model), &longest, NULL))
         describe_shortfall(model, smallest.plan, pool, longest, error);
     tare_plan_release(smallest.plan);
 }

@@ -56,7 +56,7 @@ static const struct {
     const struct model_kind *kind;
 } tasks[] = {
     [TARE_TASK_GENERATE] = {"generating text", &generating_kind},
-    [TARE_TASK_EMBED] = {"embedding", NULL},
+    [TARE_TASK_EMBED] = {"embedding", &embedding_kind},
     [TARE_TASK_SPEAK] = {"speaking", NULL},
 };
 

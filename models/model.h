@@ -28,7 +28,7 @@ struct model_kind {
     uint64_t (*session_bytes)(const tare_model *model, const struct candidate *candidate);
 };
 
-extern const struct model_kind generating_kind;
+extern const struct model_kind generating_kind, embedding_kind;
 
 struct tare_model {
     struct references references;
@@ -39,8 +39,11 @@ struct tare_model {
     struct architecture architecture;
     tare_model_options options; /* sizes that were left to tare are still 0 */
     const struct model_kind *kind;
-    const void *own;      /* the kind's settings */
-    struct region region; /* holds those, and what options.pins points to */
+    /* The kind may set these two while it reads. */
+    bool takes_whole_texts;        /* a batch holds at least the context, and may hold several */
+    uint32_t usual_context_tokens; /* in place of the architecture's, as the default */
+    const void *own;               /* the kind's settings */
+    struct region region;          /* holds those, and what options.pins points to */
     struct candidate chosen;
     tare_model_info info;
     pthread_mutex_t load_lock;

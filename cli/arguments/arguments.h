@@ -58,6 +58,9 @@ struct arguments {
     struct strings stops;
     bool ignore_end, shift;
 
+    int32_t pooling, scaling;
+    bool truncate;
+
     uint64_t prefill, decode, depth, repeat;
 };
 

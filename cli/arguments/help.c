@@ -38,6 +38,8 @@ static const char *group_title(enum group group) {
         return "Length";
     case GROUP_SAMPLING:
         return "Sampling";
+    case GROUP_EMBED:
+        return "Vectors";
     case GROUP_BENCH:
         return "Work";
     case GROUP_DEVICES:
@@ -57,6 +59,8 @@ static const char *group_title(enum group group) {
 static void print_option(const struct option_row *option) {
     int column = option->letter ? printf("  -%c, ", option->letter) : printf("      ");
     column += printf("--%s %s", option->name, option->value_name ? option->value_name : "");
+    if (column >= OPTION_COLUMNS)
+        column = printf("\n") - 1;
     printf("%*s", OPTION_COLUMNS - column, "");
     char help[512];
     snprintf(help, sizeof help, option->preset ? "%s (default: %s)" : "%s", option->help,

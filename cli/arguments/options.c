@@ -44,6 +44,14 @@ const struct option_row options[] = {
      .help = "Above 1, makes tokens that are in the context less likely", .min = 0.01, .max = 100,
      .preset = "1"},
 
+    /* The names are in the order of tare_pooling and tare_scaling. */
+    {GROUP_EMBED, 0, "pooling", "mean|first|last", KIND_CHOICE, FIELD(pooling),
+     .help = "Which tokens' states make the vector (default: the model's own)"},
+    {GROUP_EMBED, 0, "scaling", "unit|none", KIND_CHOICE, FIELD(scaling),
+     .help = "Whether vectors get a length of 1 (default: the model's own, or else unit)"},
+    {GROUP_EMBED, 0, "truncate", NULL, KIND_FLAG, FIELD(truncate),
+     .help = "Embed the beginning of a line that is too long, and say how many were"},
+
     {GROUP_BENCH, 0, "prefill", "N", KIND_COUNT, FIELD(prefill),
      .help = "Tokens to compute in batches; 0 skips this", .max = MAX_TOKENS / 2, .preset = "512"},
     {GROUP_BENCH, 0, "decode", "N", KIND_COUNT, FIELD(decode),

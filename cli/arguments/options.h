@@ -20,6 +20,7 @@ enum group {
     GROUP_TRACE = 512,
     GROUP_CALIBRATION = 1024,
     GROUP_CHECK = 2048,
+    GROUP_EMBED = 1 << 16,
     /* For every command that plans. */
     GROUPS_PLANNING = GROUP_PLANNING | GROUP_DEVICES | GROUP_COSTS
 };
@@ -32,6 +33,7 @@ enum kind {
     KIND_COUNT,   /* uint64_t, from `min` to `max` */
     KIND_CONTEXT, /* a count, or "max" */
     KIND_REAL,    /* float, from `min` to `max` */
+    KIND_CHOICE,  /* int32_t: which of the names in `value_name`, from 1 */
     KIND_BUDGET,  /* struct budgets */
     KIND_PIN,     /* struct pins */
     KIND_CACHE,   /* tare_type */

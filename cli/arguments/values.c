@@ -131,6 +131,18 @@ static tare_status read_type(const char *value, const tare_type *choices, tare_t
     return fail(error, TARE_ERROR_ARGUMENT, "%s", names);
 }
 
+static tare_status read_choice(const char *value, const char *names, int32_t *choice,
+                               tare_error *error) {
+    *choice = 1;
+    for (const char *name = names; *name; ++*choice) {
+        size_t bytes = strcspn(name, "|");
+        if (strlen(value) == bytes && strncasecmp(value, name, bytes) == 0)
+            return TARE_OK;
+        name += bytes + (name[bytes] == '|');
+    }
+    return fail(error, TARE_ERROR_ARGUMENT, "one of %s", names);
+}
+
 tare_status option_set(const struct option_row *option, const char *value,
                        struct arguments *arguments, tare_error *error) {
     void *field = (char *)arguments + option->field;
@@ -150,6 +162,8 @@ tare_status option_set(const struct option_row *option, const char *value,
         return read_count(option, value, field, error);
     case KIND_REAL:
         return read_real(option, value, field, error);
+    case KIND_CHOICE:
+        return read_choice(value, option->value_name, field, error);
     case KIND_BUDGET:
         return add_budget(value, field, error);
     case KIND_PIN:

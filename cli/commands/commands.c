@@ -20,6 +20,13 @@ const struct command commands[] = {
      .details = "Logarithms are natural. The first token has none; it is the start token if the "
                 "model expects one. The perplexity comes last.",
      .example = "hf:openai-community/gpt2 -f essay.txt --cache f32"},
+    {"embed", command_embed, GROUP_TEXT | GROUP_EMBED | GROUPS_PLANNING, .takes_model = true,
+     .task = TARE_TASK_EMBED, .needs_text = true, .reads_lines = true,
+     .summary = "Print a vector for each line of a text",
+     .details = "The vectors come in the order of the lines, one on each line, as soon as they are "
+                "computed. A line that is longer than the context ends the run, unless --truncate "
+                "is given.",
+     .example = "hf:sentence-transformers/all-MiniLM-L6-v2 -f sentences.txt"},
     {"tokenize", command_tokenize, GROUP_TEXT, .takes_model = true, .needs_text = true,
      .summary = "Print the token ids of a text",
      .details = "No special token is added. A GGUF file that holds only a vocabulary will do.",

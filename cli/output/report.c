@@ -30,18 +30,21 @@ void report_members(struct report *report, json_t *object) {
     json_decref(object);
 }
 
-void report_tokens(struct report *report, const char *key, const tare_token *tokens,
-                   uint64_t count) {
+void report_begin_array(struct report *report, const char *key) {
     begin_member(report);
     printf("\"%s\": [", key);
+}
+
+void report_tokens(struct report *report, const char *key, const tare_token *tokens,
+                   uint64_t count) {
+    report_begin_array(report, key);
     for (uint64_t i = 0; i < count; i++)
         printf("%s%" PRId32, i ? ", " : "", tokens[i]);
     putchar(']');
 }
 
 void report_floats(struct report *report, const char *key, const float *values, uint64_t count) {
-    begin_member(report);
-    printf("\"%s\": [", key);
+    report_begin_array(report, key);
     for (uint64_t i = 0; i < count; i++) {
         fputs(i ? ", " : "", stdout);
         if (isfinite(values[i]))

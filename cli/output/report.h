@@ -20,6 +20,8 @@ void report_members(struct report *report, json_t *object);
 void report_tokens(struct report *report, const char *key, const tare_token *tokens,
                    uint64_t count);
 void report_floats(struct report *report, const char *key, const float *values, uint64_t count);
+/* Begins an array, which the caller writes and closes. */
+void report_begin_array(struct report *report, const char *key);
 /* Begins a string. Write it with ESCAPE_JSON; whatever is reported next ends it. */
 void report_begin_text(struct report *report, const char *key);
 void report_finish(struct report *report);

@@ -14,6 +14,8 @@ static const struct {
     const struct family *family;
     tare_task task;
 } families[] = {
+    {"bert", "bert", &bert_family, TARE_TASK_EMBED},
+    {"distilbert", NULL, &distilbert_family, TARE_TASK_EMBED},
     {"gpt2", "gpt2", &gpt2_family, TARE_TASK_GENERATE},
     {"gpt_bigcode", "starcoder", &gpt_bigcode_family, TARE_TASK_GENERATE},
     {"gpt_neox", "gptneox", &gpt_neox_family, TARE_TASK_GENERATE},
@@ -22,6 +24,7 @@ static const struct {
     {"mistral", NULL, &mistral_family, TARE_TASK_GENERATE},
     {"qwen2", "qwen2", &qwen2_family, TARE_TASK_GENERATE},
     {"qwen3", "qwen3", &qwen3_family, TARE_TASK_GENERATE},
+    {"roberta", NULL, &roberta_family, TARE_TASK_EMBED},
 };
 
 static const struct {

@@ -9,6 +9,8 @@
 enum part {
     PART_EMBEDDING,
     PART_POSITIONS,
+    PART_TOKEN_TYPES,
+    PART_EMBEDDING_NORM,
     PART_FINAL_NORM,
     PART_HEAD,
     /* In each layer: */
@@ -24,6 +26,8 @@ enum part {
     PART_GATE,
     PART_UP,
     PART_DOWN,
+    PART_ATTENDED_NORM, /* of attention's residual sum */
+    PART_OUTPUT_NORM,   /* of the feed-forward's */
     PART_COUNT
 };
 
@@ -68,7 +72,8 @@ struct family {
     tare_tensor (*forward)(struct network *network);
 };
 
-extern const struct family gpt2_family, gpt_bigcode_family, gpt_neox_family, gptj_family,
-    llama_family, mistral_family, qwen2_family, qwen3_family;
+extern const struct family bert_family, distilbert_family, gpt2_family, gpt_bigcode_family,
+    gpt_neox_family, gptj_family, llama_family, mistral_family, qwen2_family, qwen3_family,
+    roberta_family;
 
 #endif

@@ -29,7 +29,9 @@ tare_status network_build(const struct architecture *architecture,
     if (status)
         return status;
     n.token_dim = tare_graph_symbol(n.graph, "tokens", 1,
-                                    min_i64(sizes->batch_tokens, sizes->context_tokens));
+                                    result == NETWORK_HIDDEN
+                                        ? sizes->batch_tokens
+                                        : min_i64(sizes->batch_tokens, sizes->context_tokens));
     n.ports.tokens = tare_graph_input(n.graph, "tokens", TARE_TYPE_I32, 1, &n.token_dim);
     n.ports.positions = tare_graph_input(n.graph, "positions", TARE_TYPE_I32, 1, &n.token_dim);
     if (result == NETWORK_LOGITS) {

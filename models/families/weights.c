@@ -11,6 +11,8 @@ static const struct tensor_names gguf_names = {
         {
             [PART_EMBEDDING] = "token_embd",
             [PART_POSITIONS] = "position_embd",
+            [PART_TOKEN_TYPES] = "token_types",
+            [PART_EMBEDDING_NORM] = "token_embd_norm",
             [PART_FINAL_NORM] = "output_norm",
             [PART_HEAD] = "output",
             [PART_ATTENTION_NORM] = "attn_norm",
@@ -25,6 +27,8 @@ static const struct tensor_names gguf_names = {
             [PART_GATE] = "ffn_gate",
             [PART_UP] = "ffn_up",
             [PART_DOWN] = "ffn_down",
+            [PART_ATTENDED_NORM] = "attn_output_norm",
+            [PART_OUTPUT_NORM] = "layer_output_norm",
         },
 };
 
@@ -40,9 +44,8 @@ static bool is_in_layer(enum part part) {
     return part >= PART_ATTENTION_NORM;
 }
 
-/* Writes the tensor's name as the checkpoint has it or, if it is absent, in full. */
-static const tare_tensor_info *find(const struct network *network, enum part part,
-                                    const char *suffix, struct text *name) {
+static const tare_tensor_info *find_spelled(const struct network *network, enum part part,
+                                            const char *suffix, struct text *name) {
     const struct tensor_names *names = names_of(network);
     const char *prefix = part == PART_HEAD ? "" : names->prefix;
     if (is_in_layer(part))
@@ -54,6 +57,16 @@ static const tare_tensor_info *find(const struct network *network, enum part par
     const tare_tensor_info *tensor = checkpoint_find_tensor(checkpoint, name->text);
     return tensor || !*prefix ? tensor
                               : checkpoint_find_tensor(checkpoint, name->text + strlen(prefix));
+}
+
+/* Writes the tensor's name in full. Checkpoints that began in TensorFlow have other suffixes. */
+static const tare_tensor_info *find(const struct network *network, enum part part,
+                                    const char *suffix, struct text *name) {
+    const tare_tensor_info *tensor = find_spelled(network, part, suffix, name);
+    struct text older;
+    return tensor ? tensor
+                  : find_spelled(network, part, strcmp(suffix, "bias") == 0 ? "beta" : "gamma",
+                                 &older);
 }
 
 static struct text shape_text(uint32_t rank, const tare_dim *shape) {
