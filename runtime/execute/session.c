@@ -3,6 +3,7 @@
 #include "runtime/execute/bounds.h"
 #include "runtime/execute/commands.h"
 #include "runtime/execute/program.h"
+#include "runtime/execute/state.h"
 
 #include <string.h>
 
@@ -200,16 +201,22 @@ static tare_status run_schedule(tare_session *session, const struct schedule *sc
     return status;
 }
 
-tare_status tare_session_run(tare_session *session, uint32_t stage, const int64_t *sizes,
-                             uint32_t size_count, tare_error *error) {
+static tare_status check_usable(const tare_session *session, tare_error *error) {
     if (!session)
-        return fail(error, TARE_ERROR_ARGUMENT, "tare_session_run: session is null");
+        return fail(error, TARE_ERROR_ARGUMENT, "the session is null");
     if (session->has_lost_device)
         return fail(error, TARE_ERROR_DEVICE, "a device of this session failed in an earlier run");
+    return runtime_check_process(session->plan->runtime, error);
+}
+
+tare_status tare_session_run(tare_session *session, uint32_t stage, const int64_t *sizes,
+                             uint32_t size_count, tare_error *error) {
+    tare_status status = check_usable(session, error);
+    if (status)
+        return status;
     const tare_plan *plan = session->plan;
     uint32_t index = 0;
-    tare_status status = runtime_check_process(plan->runtime, error);
-    if (status || (status = check_sizes(plan, stage, sizes, size_count, &index, error)))
+    if ((status = check_sizes(plan, stage, sizes, size_count, &index, error)))
         return status;
     const struct schedule *schedule = &plan->schedules[index];
     status = check_indices(plan, schedule, session->buffers, sizes, error);
@@ -228,4 +235,28 @@ tare_status tare_session_run(tare_session *session, uint32_t stage, const int64_
 void tare_session_cancel(tare_session *session) {
     if (session)
         __atomic_store_n(&session->cancelled, 1, __ATOMIC_RELAXED);
+}
+
+static tare_status exchange(tare_session *session, tare_tensor state, tare_exchange rows,
+                            tare_error *error) {
+    tare_status status = check_usable(session, error);
+    if (status)
+        return status;
+    rows.struct_size = sizeof rows;
+    status = state_exchange((struct mover){session->plan, session->buffers, error}, state, rows);
+    session->has_lost_device = status == TARE_ERROR_DEVICE;
+    return status;
+}
+
+tare_status tare_session_read_state(tare_session *session, tare_tensor state, int64_t first_row,
+                                    int64_t row_count, void *data, tare_error *error) {
+    tare_exchange rows = {.first_row = first_row, .row_count = row_count, .data = data};
+    return exchange(session, state, rows, error);
+}
+
+tare_status tare_session_write_state(tare_session *session, tare_tensor state, int64_t first_row,
+                                     int64_t row_count, const void *data, tare_error *error) {
+    tare_exchange rows = {
+        .is_write = 1, .first_row = first_row, .row_count = row_count, .data = (void *)data};
+    return exchange(session, state, rows, error);
 }

@@ -163,6 +163,10 @@ tare_status move_bytes(struct mover mover, struct origin origin, struct target t
     return status;
 }
 
+tare_status move_to_host(struct mover mover, struct origin origin, void *data, uint64_t bytes) {
+    return read_any(mover, (struct reading){origin, data, .bytes = bytes});
+}
+
 tare_status move_operand(struct mover mover, const tare_node *node, const int64_t *sizes) {
     const tare_operand *from = node->inputs[0], *to = node->result;
     return move_bytes(mover, (struct origin){.buffer = from->buffer, .offset = from->offset},

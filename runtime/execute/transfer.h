@@ -43,6 +43,8 @@ tare_status read_lines(struct mover mover, struct origin origin, struct lines li
 tare_status move_bytes(struct mover mover, struct origin origin, struct target target,
                        uint64_t first, uint64_t bytes);
 
+tare_status move_to_host(struct mover mover, struct origin origin, void *data, uint64_t bytes);
+
 /* Runs a node with OP_TRANSFER. */
 tare_status move_operand(struct mover mover, const tare_node *node, const int64_t *sizes);
 

@@ -2,7 +2,7 @@
 #include "runtime/plan/passes.h"
 #include "support/numbers.h"
 
-enum { MAX_STAGING_BYTES = 8 << 20 };
+enum { MAX_STAGING_BYTES = 8 << 20, STATE_STAGING_BYTES = 32 << 10 };
 
 /* The nodes, of every schedule, that touch one state tensor. */
 struct uses {
@@ -113,6 +113,8 @@ static void size_staging(tare_plan *plan) {
     for (uint32_t b = 0; b < plan->buffer_count; b++)
         if (plan->buffers[b].purpose == PURPOSE_WEIGHTS)
             need_staging(plan, b, plan->buffers[b].bytes, true);
+        else if (plan->buffers[b].purpose == PURPOSE_STATE)
+            need_staging(plan, b, min_u64(plan->buffers[b].bytes, STATE_STAGING_BYTES), false);
     for (uint32_t i = 0; i < plan->schedule_count; i++) {
         const struct schedule *schedule = &plan->schedules[i];
         for (uint32_t n = 0; n < schedule->node_count; n++) {
