@@ -40,6 +40,9 @@ uint64_t checkpoint_peak_bytes(const struct checkpoint *checkpoint);
 
 /* ---- Settings: GGUF metadata, or config.json. Keys are paths, as for value_find. ---- */
 
+/* Before a key: look in generation_config.json instead. */
+#define GENERATION_KEY "generation_config.json: "
+
 /* Null if it is absent, or is JSON's null. */
 const struct value *checkpoint_setting(const struct checkpoint *checkpoint, const char *key);
 /* For a key of the outermost object. */

@@ -4,9 +4,17 @@
 
 #include <inttypes.h>
 #include <math.h>
+#include <string.h>
+
+/* The key as its file has it. */
+static const char *own_key(const char *key) {
+    size_t bytes = strlen(GENERATION_KEY);
+    return strncmp(key, GENERATION_KEY, bytes) == 0 ? key + bytes : key;
+}
 
 const struct value *checkpoint_setting(const struct checkpoint *checkpoint, const char *key) {
-    return value_find(&checkpoint->settings, key);
+    const char *own = own_key(key);
+    return value_find(own == key ? &checkpoint->settings : &checkpoint->generation, own);
 }
 
 bool checkpoint_setting_is_null(const struct checkpoint *checkpoint, const char *key) {
@@ -30,7 +38,9 @@ const struct value *checkpoint_settings(const struct checkpoint *checkpoint) {
     return &checkpoint->settings;
 }
 
-static const char *holder(const struct checkpoint *checkpoint) {
+static const char *holder(const struct checkpoint *checkpoint, const char *key) {
+    if (own_key(key) != key)
+        return "generation_config.json";
     return checkpoint->format == CHECKPOINT_GGUF ? "the metadata" : "config.json";
 }
 
@@ -38,14 +48,13 @@ static tare_status absent(const struct checkpoint *checkpoint, const char *key,
                           enum setting_need need, tare_error *error) {
     if (need == SETTING_OPTIONAL)
         return TARE_OK;
-    return fail(error, TARE_ERROR_FORMAT, "%s: %s lacks '%s'", checkpoint->path, holder(checkpoint),
-                key);
+    return fail(error, TARE_ERROR_FORMAT, "%s: %s lacks '%s'", checkpoint->path, holder(checkpoint, key), own_key(key));
 }
 
 static tare_status mistyped(const struct checkpoint *checkpoint, const char *key,
                             const char *expected, tare_error *error) {
-    return fail(error, TARE_ERROR_FORMAT, "%s: '%s' in %s is not %s", checkpoint->path, key,
-                holder(checkpoint), expected);
+    return fail(error, TARE_ERROR_FORMAT, "%s: '%s' in %s is not %s", checkpoint->path, own_key(key),
+                holder(checkpoint, key), expected);
 }
 
 static bool as_integer(const struct value *value, int64_t *integer) {
@@ -80,7 +89,7 @@ tare_status checkpoint_integer(const struct checkpoint *checkpoint, const char *
     if (integer < min || integer > max)
         return fail(error, TARE_ERROR_FORMAT,
                     "%s: '%s' in %s is %" PRId64 ", but must be from %" PRId64 " to %" PRId64,
-                    checkpoint->path, key, holder(checkpoint), integer, min, max);
+                    checkpoint->path, own_key(key), holder(checkpoint, key), integer, min, max);
     *value = integer;
     return TARE_OK;
 }
