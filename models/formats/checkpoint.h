@@ -54,6 +54,8 @@ const struct value *checkpoint_generation_setting(const struct checkpoint *check
 const struct value *checkpoint_header_setting(const struct checkpoint *checkpoint, const char *key);
 /* The object that checkpoint_setting looks in. */
 const struct value *checkpoint_settings(const struct checkpoint *checkpoint);
+/* As tare_checkpoint_metadata. */
+const tare_value *checkpoint_metadata(const struct checkpoint *checkpoint, const char *key);
 
 /* An optional setting that is absent leaves `*value` as it was, so put the default there. A
  * required one that is absent, and any of the wrong kind or out of range, is TARE_ERROR_FORMAT. */

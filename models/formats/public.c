@@ -86,13 +86,15 @@ tare_status tare_checkpoint_weight(const tare_checkpoint *checkpoint, const char
     return tare_graph_status(graph, error);
 }
 
-const tare_value *tare_checkpoint_metadata(const tare_checkpoint *checkpoint, const char *key) {
-    if (!checkpoint)
-        return NULL;
+const tare_value *checkpoint_metadata(const struct checkpoint *checkpoint, const char *key) {
     if (!key)
-        return (const tare_value *)checkpoint_settings(checkpoint->inner);
-    const struct value *found = checkpoint_setting(checkpoint->inner, key);
-    return (const tare_value *)(found ? found : checkpoint_header_setting(checkpoint->inner, key));
+        return (const tare_value *)checkpoint_settings(checkpoint);
+    const struct value *found = checkpoint_setting(checkpoint, key);
+    return (const tare_value *)(found ? found : checkpoint_header_setting(checkpoint, key));
+}
+
+const tare_value *tare_checkpoint_metadata(const tare_checkpoint *checkpoint, const char *key) {
+    return checkpoint ? checkpoint_metadata(checkpoint->inner, key) : NULL;
 }
 
 static const struct value *inside(const tare_value *value) {
