@@ -122,4 +122,39 @@ struct attention_parameters {
     float scale;
 };
 
+/* A signal of two axes has one step a frame. `frames` is an extent. */
+struct signal_parameters {
+    uint64_t x, past;
+    uint32_t frames, frame_steps, channels, frame_stride, step_stride, past_steps, past_stride;
+    uint32_t padding; /* C would add it, and GLSL would not */
+};
+#ifndef GL_core_profile
+typedef struct signal_parameters signal_parameters;
+#endif
+
+struct pick_parameters {
+    signal_parameters signal;
+    uint64_t steps, result;
+    uint32_t count; /* an extent */
+};
+
+/* A workgroup takes CONVOLVE_TILE values of the result, of which CONSTANT_VARIANT are in each step.
+ * CONSTANT_RAGGED says that the channels are no multiple of 4. */
+#define CONVOLVE_TILE 4096u
+struct convolve_parameters {
+    signal_parameters signal;
+    uint64_t weight, bias, result;
+    uint32_t weight_stride, outputs, depth;
+    uint32_t frames, frame_steps; /* of the result */
+    uint32_t stride, dilation;
+    int32_t first_step;
+};
+
+/* The addresses are those of step number `step`, out of the extent `steps`. */
+#define LSTM_LANES 32u
+struct lstm_parameters {
+    uint64_t gates, weight, old_hidden, old_cells, result;
+    uint32_t weight_stride, width, step, steps;
+};
+
 #endif

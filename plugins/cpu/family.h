@@ -25,6 +25,7 @@ struct job {
     const tare_buffer *buffers;
     const int64_t *sizes;
     const int32_t *cancelled;
+    tare_error *error; /* for a custom operator's failure */
 };
 
 struct family {

@@ -26,6 +26,7 @@ static bool check_signal(tare_graph *graph, const struct node *node) {
 
 struct convolution {
     struct node node;
+    const char *name; /* the weight's, which a rearranged copy keeps for pins and plans */
     int64_t outputs, taps, channels;
     int64_t stride, dilation, lookahead;
 };
@@ -41,6 +42,7 @@ static bool read_convolution(tare_graph *graph, tare_tensor x, tare_tensor weigh
         return false;
     struct shape shape = shape_of(graph, weight);
     *call = (struct convolution){.node = node,
+                                 .name = graph_root(graph, weight)->name,
                                  .outputs = shape.dims[0],
                                  .taps = shape.dims[1],
                                  .channels = shape.dims[2],
@@ -63,8 +65,9 @@ static tare_tensor add_convolution(tare_graph *graph, struct convolution call, t
     struct shape shape = shape_of(graph, call.node.inputs[X]);
     shape.dims[shape.rank - 2] /= window.stride;
     *last_dim(&shape) = call.outputs;
-    call.node.inputs[WEIGHT] = tare_graph_reshape(
-        graph, call.node.inputs[WEIGHT], 2, (tare_dim[]){call.outputs, call.taps * call.channels});
+    tare_tensor matrix = tare_graph_reshape(graph, call.node.inputs[WEIGHT], 2,
+                                            (tare_dim[]){call.outputs, call.taps * call.channels});
+    call.node.inputs[WEIGHT] = tare_graph_name(graph, call.name, matrix);
     return node_keep_parameters(graph, &call.node, &window, sizeof window)
                ? node_add(graph, call.node, shape)
                : 0;

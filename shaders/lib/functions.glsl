@@ -4,12 +4,17 @@ float power_of_two(int exponent) {
     return intBitsToFloat((exponent + 127) << 23);
 }
 
+// exp(r) - 1, for |r| up to 0.35.
+float small_exponential(float r) {
+    float series = 1.0 / 24 + r * (1.0 / 120 + r * (1.0 / 720 + r * (1.0 / 5040)));
+    return r + r * r * (0.5 + r * (1.0 / 6 + r * series));
+}
+
 float exponential(float x) {
     float bounded = clamp(x, -104, 89), twos = roundEven(bounded * 1.44269504);
     // The first part of ln 2 has few bits, so its product is exact.
     precise float r = (bounded - twos * 0.693359375) + twos * 2.12194440e-4;
-    float series = 1.0 / 24 + r * (1.0 / 120 + r * (1.0 / 720 + r * (1.0 / 5040)));
-    series = r + r * r * (0.5 + r * (1.0 / 6 + r * series));
+    float series = small_exponential(r);
     int first = int(twos) >> 1;
     precise float result = (1 + series) * power_of_two(first) * power_of_two(int(twos) - first);
     return is_nan(x) ? x : result;
@@ -30,7 +35,7 @@ float small_tanh(float x) {
 
 // All share one exponential, which keeps the code short.
 float activate(uint op, float x) {
-    float power = op == OP_EXP         ? x
+    float power = op == OP_EXP || op == OP_ELU ? x
                   : op == OP_GELU      ? -0.5 * x * x
                   : op == OP_GELU_TANH ? -1.59576912 * x * (1 + 0.044715 * x * x)
                   : op == OP_TANH      ? -2 * abs(x)
@@ -40,6 +45,8 @@ float activate(uint op, float x) {
         y = max(x, 0);
     } else if (op == OP_SQRT) {
         y = x < 0 ? NAN : sqrt(x);
+    } else if (op == OP_ELU) {
+        y = x > 0 ? x : x > -0.35 ? small_exponential(x) : y - 1;
     } else if (op == OP_GELU) {
         float tail = normal_tail(abs(x), y);
         y = x * (x < 0 ? tail : 1 - tail);

@@ -25,6 +25,12 @@ static family family_of(tare_op op) {
         return list_rotary_table;
     case TARE_OP_ROTATE:
         return list_rotate;
+    case TARE_OP_CONVOLVE:
+        return list_convolve;
+    case TARE_OP_PICK_STEPS:
+        return list_pick_steps;
+    case TARE_OP_LSTM:
+        return list_lstm;
     default:
         if (op >= TARE_OP_SOFTMAX && op <= TARE_OP_MAX)
             return list_rows;
@@ -37,8 +43,12 @@ static bool is_supported(const struct kernel_device *device, const tare_node *no
     for (uint32_t i = 0; i < node->input_count; i++)
         if (node->inputs[i] && !block_values(node->inputs[i]->type))
             return false;
+    if (node->op == TARE_OP_LSTM && node->result->shape[0] > MAX_LSTM_STEPS)
+        return false;
     if (!list || !device->is_software)
         return list != NULL;
+    if (node->op == TARE_OP_CONVOLVE)
+        return node->inputs[2]->shape[1] <= SOFTWARE_MAX_WINDOW;
     uint32_t width = operand_dimension(node->inputs[0], -1).most;
     if (node->op == TARE_OP_MATMUL || node->op == TARE_OP_ATTENTION)
         return width <= SOFTWARE_MAX_DEPTH;

@@ -16,6 +16,7 @@ FITS(rotate_parameters);
 FITS(rows_parameters);
 FITS(product_parameters);
 FITS(attention_parameters);
+FITS(convolve_parameters);
 
 static uint64_t touch(struct listing *listing, uint32_t buffer, uint64_t offset, uint64_t bytes,
                       bool is_written) {

@@ -9,9 +9,13 @@
  * device, nodes that would come near that are split further or declined. */
 enum {
     SOFTWARE_MAX_DEPTH = 1 << 16,
+    SOFTWARE_MAX_WINDOW = 1 << 15,
     SOFTWARE_MAX_WIDTH = 1 << 21,
     SOFTWARE_MAX_SPLIT_VALUES = 1 << 22 /* of keys */
 };
+
+/* Each step of an LSTM is a command, so longer ones are left to the CPU. */
+enum { MAX_LSTM_STEPS = 4096 };
 
 /* About as many as it takes to fill a large card. */
 enum { AMPLE_WORKGROUPS = 256 };
@@ -74,5 +78,8 @@ void list_write(struct listing *listing);
 void list_rows(struct listing *listing);
 void list_product(struct listing *listing);
 void list_attention(struct listing *listing);
+void list_convolve(struct listing *listing);
+void list_pick_steps(struct listing *listing);
+void list_lstm(struct listing *listing);
 
 #endif

@@ -34,7 +34,7 @@ static inline bool is_norm(tare_op op) {
 }
 
 static inline bool is_unary(tare_op op) {
-    return op >= TARE_OP_RELU && op <= TARE_OP_SQRT;
+    return op >= TARE_OP_RELU && op <= TARE_OP_ELU;
 }
 
 #endif

@@ -22,5 +22,5 @@ function(tare_add_kernel_test name)
 endfunction()
 
 tare_add_kernel_test(products product/ fusion/ bounds/)
-tare_add_kernel_test(others attention/ copy/ elementwise/ reduction/ rotary/)
-tare_add_kernel_test(no-subgroups --no-subgroups reduction/ attention/scores fusion/with)
+tare_add_kernel_test(others attention/ copy/ elementwise/ reduction/ rotary/ signal/)
+tare_add_kernel_test(no-subgroups --no-subgroups reduction/ signal/lstm attention/scores fusion/with)
