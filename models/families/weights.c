@@ -79,8 +79,8 @@ static struct text shape_text(uint32_t rank, const tare_dim *shape) {
     return result;
 }
 
-static tare_tensor add_tensor(struct network *network, const char *name, uint32_t rank,
-                              const tare_dim *shape) {
+tare_tensor weights_named(struct network *network, const char *name, uint32_t rank,
+                          const tare_dim *shape) {
     struct settings *source = &network->source;
     const tare_tensor_info *tensor = NULL;
     /* A shape taken from a graph that has failed means nothing. */
@@ -110,7 +110,7 @@ static tare_tensor add_parameter(struct network *network, enum part part, const 
     struct text name;
     const tare_tensor_info *tensor = find(network, part, suffix, &name);
     network->ports.parameter_count += tensor ? tensor->value_count : 0;
-    return add_tensor(network, tensor ? tensor->name : name.text, rank, shape);
+    return weights_named(network, tensor ? tensor->name : name.text, rank, shape);
 }
 
 /* What is made at load stands in for the tensor in the file, so it takes that name. */
@@ -173,7 +173,7 @@ tare_tensor weights_rotary_divisors(struct network *network) {
     if (!checkpoint_find_tensor(network->source.checkpoint, name))
         return 0;
     tare_dim pairs = network->architecture->rotary.pair_count;
-    return tare_graph_cast(network->graph, add_tensor(network, name, 1, &pairs), TARE_TYPE_F32);
+    return tare_graph_cast(network->graph, weights_named(network, name, 1, &pairs), TARE_TYPE_F32);
 }
 
 tare_tensor weights_layer_state(struct network *network, const char *suffix, tare_type type,

@@ -8,6 +8,10 @@
 /* Null if the checkpoint lacks the part. */
 const tare_tensor_info *weights_find(const struct network *network, enum part part);
 
+/* Any tensor, as it is stored. It needs only the network's graph and source. */
+tare_tensor weights_named(struct network *network, const char *name, uint32_t rank,
+                          const tare_dim *shape);
+
 /* [rows, columns], in the type that it is stored in. */
 tare_tensor weights_matrix(struct network *network, enum part part, tare_dim rows,
                            tare_dim columns);
