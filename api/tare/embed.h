@@ -66,9 +66,9 @@ TARE_API const tare_embedder_info *tare_embedder_describe(const tare_embedder *e
 TARE_API void tare_embedder_cancel(tare_embedder *embedder);
 
 /* Writes `vectors` [text_count, width]. `text_bytes` has the length of each text, or is null if all
- * end at their first zero byte. A text of more than `max_tokens` is TARE_ERROR_CONTEXT. An error
- * names the text by its index, and leaves only some of the vectors written. A text that has no
- * token at all gives zeros. */
+ * end at their first zero byte. A text of more than `max_tokens` is TARE_ERROR_CONTEXT, and so is
+ * one of more than 32 KiB plus 32 bytes for each of those. An error names the text by its index,
+ * and leaves only some of the vectors written. A text that has no token at all gives zeros. */
 TARE_API tare_status tare_embedder_embed(tare_embedder *embedder, const char *const *texts,
                                          const uint64_t *text_bytes, uint64_t text_count,
                                          float *vectors, tare_error *error);

@@ -1,5 +1,5 @@
 /* Of a long text only as much is read as it takes to know that it is too long, so that neither
- * refusing nor truncating it costs more than a text that fits. */
+ * refusing nor truncating it costs more than a text that fits, and the plan can cover it. */
 #include "models/embed/tokens.h"
 
 #include "models/tokenizer/characters.h"
@@ -11,18 +11,20 @@
 enum {
     /* A cut changes the tokens just before it, which in WordPiece may be a hundred. */
     MARGIN_TOKENS = 256,
-    /* Few texts have more bytes for each token, and those are read again, twice as far. */
-    BYTES_PER_TOKEN = 8,
+    /* Few texts have more bytes for each token, and those are read again, up to the limit. */
+    USUAL_BYTES_PER_TOKEN = 8,
+    MAX_BYTES_PER_TOKEN = 32,
+    SPARE_BYTES = 32 << 10,
     /* Most of it is for merging a text that is all one word. */
     WORK_BYTES_PER_BYTE = 48
 };
 
-static uint64_t first_look_bytes(uint32_t context_tokens) {
-    return BYTES_PER_TOKEN * ((uint64_t)context_tokens + MARGIN_TOKENS);
+static uint64_t max_text_bytes(uint32_t context_tokens) {
+    return (uint64_t)MAX_BYTES_PER_TOKEN * context_tokens + SPARE_BYTES;
 }
 
 uint64_t embedding_tokenize_bytes(uint32_t context_tokens) {
-    return WORK_BYTES_PER_BYTE * first_look_bytes(context_tokens);
+    return WORK_BYTES_PER_BYTE * max_text_bytes(context_tokens);
 }
 
 struct encoded {
@@ -62,15 +64,26 @@ static struct text beginning(struct text text, uint64_t bytes) {
 
 static tare_status encode_enough(const tare_model *model, uint32_t flags, struct text text,
                                  struct encoded *encoded, bool *is_whole, tare_error *error) {
-    uint32_t limit = model->info.context_tokens;
-    for (uint64_t bytes = first_look_bytes(limit);; bytes *= 2) {
-        *is_whole = bytes >= text.bytes;
-        tare_status status = encode(model, flags, beginning(text, bytes), encoded, error);
-        if (status || *is_whole || encoded->count > (uint64_t)limit + MARGIN_TOKENS)
-            return status;
+    uint64_t enough = (uint64_t)model->info.context_tokens + MARGIN_TOKENS;
+    struct text part = beginning(text, USUAL_BYTES_PER_TOKEN * enough);
+    tare_status status = encode(model, flags, part, encoded, error);
+    if (!status && part.bytes < text.bytes && encoded->count <= enough) {
         tare_tokenizer_free_tokens(model->tokenizer, encoded->tokens);
-        encoded->tokens = NULL;
+        part = beginning(text, max_text_bytes(model->info.context_tokens));
+        status = encode(model, flags, part, encoded, error);
     }
+    *is_whole = part.bytes == text.bytes;
+    return status;
+}
+
+static tare_status refuse(uint64_t count, bool is_whole, uint32_t limit, tare_error *error) {
+    if (count <= limit)
+        return fail(error, TARE_ERROR_CONTEXT,
+                    "the text is longer than the limit of %s for a context of %u tokens",
+                    size_text(max_text_bytes(limit)).text, limit);
+    return fail(error, TARE_ERROR_CONTEXT,
+                "the text has %s%" PRIu64 " tokens, but the context holds %u",
+                is_whole ? "" : "over ", is_whole ? count : limit, limit);
 }
 
 tare_status embedding_tokenize(const tare_model *model, uint32_t flags, const char *text,
@@ -90,11 +103,9 @@ tare_status embedding_tokenize(const tare_model *model, uint32_t flags, const ch
         return status;
 
     uint32_t limit = model->info.context_tokens;
-    *is_truncated = encoded.count > limit;
+    *is_truncated = encoded.count > limit || !is_whole;
     if (*is_truncated && !(flags & TARE_EMBED_TRUNCATE)) {
-        status = fail(error, TARE_ERROR_CONTEXT,
-                      "the text has %s%" PRIu64 " tokens, but the context holds %u",
-                      is_whole ? "" : "over ", is_whole ? encoded.count : limit, limit);
+        status = refuse(encoded.count, is_whole, limit, error);
     } else {
         /* The special tokens that close a text stay. */
         uint32_t count = (uint32_t)min_u64(encoded.count, limit);

@@ -1,0 +1,20 @@
+tare_add_test(embed SOURCES accuracy_test.c embedder_test.c recipe_test.c reference.c ../harness.c
+                            ../../common.c
+              LIBRARIES tare-models-objects)
+add_dependencies(test-embed tare-cpu)
+if(TARGET tare-blas)
+    target_compile_definitions(test-embed PRIVATE HAS_BLAS)
+    add_dependencies(test-embed tare-blas)
+endif()
+if(TARGET test-spawn)
+    target_sources(test-embed PRIVATE command_test.c)
+    target_link_libraries(test-embed PRIVATE test-spawn)
+endif()
+if(TARE_SANITIZE)
+    target_compile_definitions(test-embed PRIVATE IS_SANITIZED)
+endif()
+tare_hide_vulkan_drivers(embed)
+
+if(TARGET test-vulkan)
+    target_sources(test-vulkan PRIVATE card_test.c reference.c)
+endif()
