@@ -19,6 +19,7 @@ struct attention {
     struct tensor queries, result, spans, bias;
     struct cache keys, values;
     float scale;
+    bool is_crosswise;    /* a vector of scores holds several rows, not several slots */
     int64_t group;        /* query heads for each key head */
     int64_t padded_width; /* a multiple of KEY_BLOCK */
 };
@@ -33,7 +34,8 @@ struct attention_task {
     int64_t head; /* of the keys */
     int64_t first_row, row_count;
     struct span slots; /* `first` is a multiple of KEY_BLOCK */
-    /* Scratch, on cache lines. */
+    /* Scratch, on cache lines. Crosswise, the first two are transposed, and have whole vectors of
+     * rows. */
     float *queries; /* [row_count, padded_width] */
     float *scores;  /* [row_count, TILE_SLOTS] */
     float *staged;  /* [TILE_SLOTS, padded_width] */

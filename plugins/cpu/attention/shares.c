@@ -14,6 +14,7 @@ enum {
     /* n slots make sqrt(n / SPLIT_SLOTS) splits: more would spend their time starting a stream from
      * memory, and fewer would leave workers idle. */
     SPLIT_SLOTS = 64,
+    CROSSWISE_ROWS = 8,       /* fewer would leave too many lanes empty */
     INLINE_PRODUCTS = 1 << 15 /* so few multiplications are not worth waking a worker */
 };
 
@@ -42,6 +43,8 @@ static struct scratch plan_scratch(const struct cpu *cpu, const tare_node *node)
     const int64_t *shape = node->inputs[0]->shape;
     int64_t width = round_up(shape[2], KEY_BLOCK), query_count = shape[0] * shape[1];
     int64_t rows = min_i64(query_count / node->inputs[1]->shape[1], MAX_TASK_ROWS);
+    if (rows >= CROSSWISE_ROWS)
+        rows = round_up(rows, KEY_BLOCK);
     int64_t split_rows = min_i64(query_count * MAX_SPLITS, MAX_SPLIT_ROWS);
     struct scratch scratch = {0};
     scratch.outputs = scratch.queries + rows * width;
@@ -163,6 +166,9 @@ static tare_status run(const struct job *job) {
         return status;
     attention->group = attention->queries.shape[2] / attention->keys.heads;
     attention->padded_width = round_up(width, KEY_BLOCK);
+    attention->is_crosswise = attention->keys.layout == LAYOUT_PUBLIC &&
+                              attention->keys.type == TARE_TYPE_F32 && !attention->bias.data &&
+                              shares.rows >= CROSSWISE_ROWS;
     if (attention->bias.shape[1] == 1)
         attention->bias.strides[1] = 0;
     divide(&shares);

@@ -26,7 +26,8 @@ INLINE void multiply_tile(const struct band *band, const struct cache_panel *pan
                           int vectors) {
     int64_t step = panel->step, block_stride = panel->block_stride;
     int64_t a_stride = band->a_stride, c_stride = band->c_stride;
-    const float *a = band->a + band->depth.first, *a_end = band->a + band->depth.end;
+    int64_t a_step = band->a_step;
+    const float *a = band->a + band->depth.first * a_step;
     const char *b =
         panel->data + band->depth.first * step + column_offset(type, block_stride, column);
     float *c = band->c + column;
@@ -41,7 +42,8 @@ INLINE void multiply_tile(const struct band *band, const struct cache_panel *pan
         for (int i = 0; i < vectors; i++)
             sums[row][i] = band->adds ? vec_load(c + row * c_stride + i * VEC_LANES) : vec_zero();
     }
-    for (; a < a_end; a++, b += step, next += pace) {
+    for (int64_t left = band->depth.end - band->depth.first; left > 0;
+         left--, a += a_step, b += step, next += pace) {
         UNROLL
         for (int byte = 0; byte < step_bytes; byte += LINE_BYTES)
             __builtin_prefetch((const char *)next + byte); // NOLINT(performance-no-int-to-ptr)

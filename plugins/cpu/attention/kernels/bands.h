@@ -27,6 +27,7 @@ struct band {
     float *c;
     const float *a;
     int64_t c_stride, a_stride; /* in floats */
+    int64_t a_step;             /* along the depth, in floats */
     int64_t rows;               /* 1 to MAX_BAND_ROWS */
     struct span columns, depth;
     bool adds;

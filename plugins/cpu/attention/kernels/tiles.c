@@ -1,57 +1,7 @@
 /* One task of attention; attention.h has the outline. */
-#include "plugins/cpu/attention/kernels/bands.h"
-#include "plugins/cpu/vector/functions.h"
-#include "support/numbers.h"
+#include "plugins/cpu/attention/kernels/tile.h"
 
 #include <float.h>
-
-/* A task's rows against TILE_SLOTS slots from `first`. */
-struct tile {
-    const struct attention *attention;
-    const struct attention_task *task;
-    int64_t first;
-    int64_t first_row, end_row;       /* rows outside these see none of it */
-    struct span spans[MAX_TASK_ROWS]; /* what each row sees, counted from `first` */
-    struct span used;                 /* by any row */
-};
-
-static const struct span nothing = {TILE_SLOTS, 0};
-
-static bool is_empty(struct span span) {
-    return span.first >= span.end;
-}
-
-static struct span span_union(struct span a, struct span b) {
-    return (struct span){min_i64(a.first, b.first), max_i64(a.end, b.end)};
-}
-
-static struct span span_intersection(struct span a, struct span b) {
-    return (struct span){max_i64(a.first, b.first), min_i64(a.end, b.end)};
-}
-
-/* e^x for x up to 0, within 2e-7 plus the rounding of x; exactly 0 from -88 down. */
-INLINE vec exp_of_negative(vec x) {
-    x = vec_max(vec_set(-88), x);
-    /* The low bits of `shifted` are the exponent field of the nearest power of two. */
-    vec shifted = vec_fma(x, vec_set((float)M_LOG2E), vec_set(VEC_ROUNDER + 127));
-    vec r = vec_fma(x, vec_set((float)M_LOG2E), (VEC_ROUNDER + 127) - shifted);
-    /* The polynomial nearest to 2^r, in relative error, from -1/2 to 1/2. */
-    vec p = vec_fma(r, vec_set(0.00132647274f), vec_set(0.00967151297f));
-    p = vec_fma(p, r, vec_set(0.0555073375f));
-    p = vec_fma(p, r, vec_set(0.240222421f));
-    p = vec_fma(p, r, vec_set(0.693146978f));
-    return vec_fma(p, r, vec_set(1)) * (vec)((uvec)shifted << 23);
-}
-
-/* Rows go through the products in bands of nearly equal height. */
-static int64_t band_count(int64_t rows) {
-    return divide_up(rows, MAX_BAND_ROWS);
-}
-
-static int64_t band_height(int64_t rows_left) {
-    return rows_left >= 3 * MAX_BAND_ROWS ? MAX_BAND_ROWS
-                                          : (int64_t)divide_up(rows_left, band_count(rows_left));
-}
 
 /* Spreads the fetching of one head's slots, from `slot` on, over the tile's products with `panel`.
  */
@@ -75,13 +25,14 @@ static void score(const struct tile *tile) {
     struct band band = {
         .c_stride = TILE_SLOTS,
         .a_stride = attention->padded_width,
+        .a_step = 1,
         .depth = {0, attention->keys.width},
     };
     for (int64_t row = tile->first_row; row < tile->end_row; row += band.rows) {
         band.rows = band_height(tile->end_row - row);
         band.c = task->scores + row * TILE_SLOTS;
         band.a = task->queries + row * attention->padded_width;
-        band.columns = nothing;
+        band.columns = NO_SLOTS;
         for (int64_t i = row; i < row + band.rows; i++)
             band.columns = span_union(band.columns, tile->spans[i]);
         band.columns.first -= band.columns.first % KEY_BLOCK;
@@ -131,12 +82,9 @@ static void raise_largest(const struct tile *tile, int64_t row) {
     float raised = vec_largest(largest);
     if (!(raised > weight->largest))
         return;
-    vec factor = exp_of_negative(vec_set(weight->largest - raised));
-    int64_t width = tile->attention->padded_width;
-    float *output = task->outputs + row * width;
-    for (int64_t i = 0; i < width; i += VEC_LANES)
-        vec_store(output + i, vec_load(output + i) * factor);
-    *weight = (struct row_weight){raised, weight->sum * factor[0]};
+    float factor = exp_of_negative(vec_set(weight->largest - raised))[0];
+    rescale_output(tile, row, factor);
+    *weight = (struct row_weight){raised, weight->sum * factor};
 }
 
 static void exponentiate(const struct tile *tile, int64_t row) {
@@ -155,6 +103,29 @@ static void exponentiate(const struct tile *tile, int64_t row) {
     weight->sum += vec_sum(sum);
 }
 
+/* As crosswise_start and crosswise_weigh, with a slot in each lane. */
+static void start(struct tile *tile) {
+    const struct attention *attention = tile->attention;
+    int64_t width = attention->keys.width;
+    tile->length = tile->row_step = TILE_SLOTS;
+    tile->slot_step = 1;
+    for (int64_t row = 0; row < tile->task->row_count; row++) {
+        const float *query = task_query(attention, tile->task, row);
+        for (int64_t i = 0; i < width; i += VEC_LANES)
+            vec_store(tile->task->queries + row * attention->padded_width + i,
+                      vec_load_part(query + i, width - i) * attention->scale);
+    }
+}
+
+static void weigh(const struct tile *tile) {
+    score(tile);
+    for (int64_t row = tile->first_row; row < tile->end_row; row++)
+        if (!is_empty(tile->spans[row]))
+            raise_largest(tile, row);
+    for (int64_t row = tile->first_row; row < tile->end_row; row++)
+        exponentiate(tile, row);
+}
+
 static void add_values(const struct tile *tile, const struct cache_panel *values,
                        struct lookahead *keys, int64_t row, int64_t rows, struct span slots) {
     if (is_empty(slots))
@@ -162,9 +133,10 @@ static void add_values(const struct tile *tile, const struct cache_panel *values
     int64_t width = tile->attention->padded_width;
     struct band band = {
         .c = tile->task->outputs + row * width,
-        .a = tile->task->scores + row * TILE_SLOTS,
+        .a = tile->task->scores + row * tile->row_step,
         .c_stride = width,
-        .a_stride = TILE_SLOTS,
+        .a_stride = tile->row_step,
+        .a_step = tile->slot_step,
         .rows = rows,
         .columns = {0, tile->attention->values.width},
         .depth = slots,
@@ -200,13 +172,13 @@ static void gather_values(const struct tile *tile) {
 
 /* Sets the tile's rows and spans, given what each row sees of the whole task. */
 static void clip_spans(struct tile *tile, const struct span *spans) {
-    struct span slots = {tile->first, tile->first + TILE_SLOTS};
-    tile->used = nothing;
+    struct span slots = {tile->first, tile->first + tile->length};
+    tile->used = NO_SLOTS;
     tile->first_row = tile->task->row_count;
     tile->end_row = 0;
     for (int64_t row = 0; row < tile->task->row_count; row++) {
         struct span seen = span_intersection(spans[row], slots);
-        tile->spans[row] = nothing;
+        tile->spans[row] = NO_SLOTS;
         if (is_empty(seen))
             continue;
         tile->spans[row] = (struct span){seen.first - tile->first, seen.end - tile->first};
@@ -216,46 +188,47 @@ static void clip_spans(struct tile *tile, const struct span *spans) {
     }
 }
 
-static void start_row(const struct attention *attention, const struct attention_task *task,
-                      int64_t row, const float *query) {
-    int64_t width = attention->keys.width, start = row * attention->padded_width;
-    for (int64_t i = 0; i < width; i += VEC_LANES)
-        vec_store(task->queries + start + i,
-                  vec_load_part(query + i, width - i) * attention->scale);
-    memset(task->outputs + start, 0, attention->padded_width * sizeof(float));
-    /* Not minus infinity, which would make NaN of a score that a bias has masked. */
-    task->weights[row] = (struct row_weight){-FLT_MAX, 0};
-}
-
-static void attend(const struct attention *attention, const struct attention_task *task) {
-    struct span spans[MAX_TASK_ROWS], seen = {task->slots.end, task->slots.first};
-    int64_t token = task->first_row / attention->group, member = task->first_row % attention->group;
-    for (int64_t row = 0; row < task->row_count; row++) {
-        start_row(attention, task, row,
-                  tensor_at(&attention->queries, 0, token, task->head * attention->group + member));
-        spans[row] = token_span(attention, token, task->slots);
-        if (!is_empty(spans[row]))
-            seen = span_union(seen, spans[row]);
-        if (++member == attention->group) {
-            member = 0;
-            token++;
-        }
-    }
+/* `seen` holds all the `spans` of the rows, and is not empty. */
+static void attend_run(const struct attention *attention, const struct attention_task *run,
+                       const struct span *spans, struct span seen) {
     struct tile tile;
     tile.attention = attention;
-    tile.task = task;
-    tile.first = seen.first - (seen.first - task->slots.first) % TILE_SLOTS;
-    for (; tile.first < seen.end && !job_cancelled(attention->job); tile.first += TILE_SLOTS) {
+    tile.task = run;
+    tile.first = attention->is_crosswise ? seen.first : seen.first & -KEY_BLOCK;
+    (attention->is_crosswise ? ISA_NAME(crosswise_start) : start)(&tile);
+    for (; tile.first < seen.end && !job_cancelled(attention->job); tile.first += tile.length) {
         clip_spans(&tile, spans);
         if (is_empty(tile.used))
             continue;
-        score(&tile);
-        for (int64_t row = tile.first_row; row < tile.end_row; row++)
-            if (!is_empty(tile.spans[row]))
-                raise_largest(&tile, row);
-        for (int64_t row = tile.first_row; row < tile.end_row; row++)
-            exponentiate(&tile, row);
+        (attention->is_crosswise ? ISA_NAME(crosswise_weigh) : weigh)(&tile);
         gather_values(&tile);
+    }
+}
+
+/* Rows of different texts or sequences have no slot in common, so each run of rows whose spans
+ * overlap goes through its own slots. */
+static void attend(const struct attention *attention, const struct attention_task *task) {
+    struct span spans[MAX_TASK_ROWS];
+    memset(task->outputs, 0, task->row_count * attention->padded_width * sizeof(float));
+    for (uint32_t row = 0; row < task->row_count; row++) {
+        spans[row] = token_span(
+            attention, (uint32_t)(task->first_row + row) / (uint32_t)attention->group, task->slots);
+        /* Not minus infinity, which would make NaN of a score that a bias has masked. */
+        task->weights[row] = (struct row_weight){-FLT_MAX, 0};
+    }
+    for (int64_t first = 0, end; first < task->row_count; first = end) {
+        struct span seen = spans[first];
+        for (end = first + 1;
+             end < task->row_count && !is_empty(span_intersection(seen, spans[end])); end++)
+            seen = span_union(seen, spans[end]);
+        if (is_empty(seen))
+            continue;
+        struct attention_task run = *task;
+        run.first_row += first;
+        run.row_count = end - first;
+        run.outputs += first * attention->padded_width;
+        run.weights += first;
+        attend_run(attention, &run, spans + first, seen);
     }
 }
 
@@ -266,7 +239,8 @@ static void finish(const struct attention *attention, float *result, const float
         if (weights[part * row_stride].largest > largest)
             largest = weights[part * row_stride].largest;
     for (int64_t part = 0; part < count; part++) {
-        factors[part] = exp_of_negative(vec_set(weights[part * row_stride].largest - largest))[0];
+        float below = weights[part * row_stride].largest - largest;
+        factors[part] = below == 0 ? 1 : exp_of_negative(vec_set(below))[0];
         sum += factors[part] * weights[part * row_stride].sum;
     }
     float scale = sum == 0 ? 0 : 1 / sum;
