@@ -20,6 +20,8 @@ static double unary_reference(tare_op op, double x) {
         return tanh(x);
     case TARE_OP_EXP:
         return (float)exp(x);
+    case TARE_OP_ELU:
+        return x < 0 ? expm1(x) : x;
     default:
         return sqrt(x);
     }
@@ -39,7 +41,7 @@ static void check_unary(struct trial *trial, tare_op op, struct sample x, tare_t
 CASE(elementwise, unary_over_the_whole_range) {
     static const float special[] = {0,    -0.0f, 1e-30f, -1e-30f, 88.7f,  88.8f,    -87.4f, -104,
                                     -200, 1e10f, -1e10f, 1e30f,   -1e30f, INFINITY, NAN};
-    for (tare_op op = TARE_OP_RELU; op <= TARE_OP_SQRT; op++) {
+    for (tare_op op = TARE_OP_RELU; op <= TARE_OP_ELU; op++) {
         trial_begin(trial, "operator %d", op);
         struct sample x = trial_input(trial, DIMS(10007));
         for (int64_t i = 0; i < x.count; i++)
@@ -51,7 +53,7 @@ CASE(elementwise, unary_over_the_whole_range) {
 
 CASE(elementwise, unary_in_place_with_every_tail) {
     for (int width = 0; width <= 35; width++) {
-        tare_op op = TARE_OP_RELU + width % 8;
+        tare_op op = TARE_OP_RELU + width % 9;
         trial_begin(trial, "operator %d, width %d", op, width);
         struct sample x = trial_input(trial, DIMS(3, trial_symbol(trial, width, 35)));
         check_unary(trial, op, x, tare_graph_cast(trial->graph, x.tensor, TARE_TYPE_F32));

@@ -13,7 +13,7 @@ static inline bool op_is_binary(tare_op op) {
 }
 
 static inline bool op_is_unary(tare_op op) {
-    return op >= TARE_OP_RELU && op <= TARE_OP_SQRT;
+    return op >= TARE_OP_RELU && op <= TARE_OP_ELU;
 }
 
 struct norm {

@@ -62,6 +62,12 @@ void ISA_NAME(row_norm)(const struct norm *norm, float *y, const float *x, int64
     }
 }
 
+INLINE vec elu(vec x) {
+    ivec n;
+    vec p = vec_exp_reduce(vec_clamp(x, -20, 0), &n), power = vec_power_of_two(n);
+    return vec_max(x, vec_fma(p, power, power - 1));
+}
+
 INLINE void map_unary(tare_op op, float *y, const float *x, int64_t width) {
     for (int64_t i = 0; i < width; i += VEC_LANES)
         vec_store_part(y + i, vec_unary(op, vec_load_part(x + i, width - i)), width - i);
@@ -81,6 +87,10 @@ void ISA_NAME(row_unary)(tare_op op, float *y, const float *x, int64_t width) {
         break;
     case TARE_OP_SILU:
         map_unary(TARE_OP_SILU, y, x, width);
+        break;
+    case TARE_OP_ELU:
+        for (int64_t i = 0; i < width; i += VEC_LANES)
+            vec_store_part(y + i, elu(vec_load_part(x + i, width - i)), width - i);
         break;
     default:
         map_unary(op, y, x, width);

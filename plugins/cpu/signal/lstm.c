@@ -21,6 +21,7 @@ struct lstm {
     int64_t width;
     int64_t task_units;
     /* Of one step: */
+    bool is_odd;
     const float *gates;
     const float *old_hidden, *old_cells;
     float *hidden, *cells;
@@ -33,7 +34,9 @@ static void run_units(void *context, uint32_t task, uint32_t worker) {
     row_binary_function *binary = ISA_SELECT(lstm->isa, row_binary);
     int64_t first = task * lstm->task_units, count = min_i64(lstm->task_units, lstm->width - first);
     _Alignas(CPU_ALIGNMENT) float gates[GATE_COUNT][MAX_TASK_UNITS];
-    for (int gate = 0; gate < GATE_COUNT; gate++) {
+    for (int i = 0; i < GATE_COUNT; i++) {
+        /* The rows that ended the last step are still in this core's own cache. */
+        int gate = lstm->is_odd ? GATE_COUNT - 1 - i : i;
         int64_t row = gate * lstm->width + first;
         /* One token of floats is its own prepared form. */
         struct panel panel = {.is_streamed = true,
@@ -70,6 +73,7 @@ static tare_status run(const struct job *job) {
     lstm.hidden = tensor_at(&initial, 0, 0, 0);
     lstm.cells = tensor_at(&initial, 0, 0, 1);
     for (int64_t step = 0; step < result.shape[1] && !job_cancelled(job); step++) {
+        lstm.is_odd = step % 2;
         lstm.gates = tensor_at(&gates, 0, 0, step);
         lstm.old_hidden = lstm.hidden;
         lstm.old_cells = lstm.cells;
