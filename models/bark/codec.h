@@ -42,6 +42,7 @@ struct codec_carry {
     uint32_t step_count;
     uint32_t frame_steps;
     bool is_mirrored;
+    tare_tensor steps; /* an input: which steps come before the chunk, and then which to keep */
 };
 
 /* What is left of building, for running the stage. */
@@ -50,7 +51,6 @@ struct codec_ports {
     uint32_t codebook_count;
     uint32_t opening_frames;
     tare_tensor codes;
-    tare_tensor steps;
     tare_tensor samples;
     uint32_t carry_count;
     struct codec_carry carries[CODEC_MAX_CARRIES];
