@@ -50,12 +50,16 @@ INLINE vec vec_times_sigmoid(vec x, vec y) {
     return x / vec_fma(p + 1, vec_power_of_two(n), vec_set(1));
 }
 
-INLINE vec vec_tanh(vec x) {
+/* e^x - 1 for x from -20 to 20, formed without the cancellation that would lose a small x. */
+INLINE vec vec_exp_less_one(vec x) {
     ivec n;
-    vec p = vec_exp_reduce(vec_clamp(x + x, -20, 20), &n);
+    vec p = vec_exp_reduce(x, &n);
     vec power = vec_power_of_two(n);
-    /* e^2x - 1, formed without the cancellation that would lose a small x. */
-    vec less_one = vec_fma(p, power, power - 1);
+    return vec_fma(p, power, power - 1);
+}
+
+INLINE vec vec_tanh(vec x) {
+    vec less_one = vec_exp_less_one(vec_clamp(x + x, -20, 20));
     return less_one / (less_one + 2);
 }
 
@@ -70,7 +74,7 @@ INLINE vec vec_normal_below(vec x) {
     return vec_select(x < 0, tail, 1 - tail);
 }
 
-/* `op` is from TARE_OP_RELU to TARE_OP_SQRT. */
+/* `op` is from TARE_OP_RELU to TARE_OP_ELU. */
 INLINE vec vec_unary(tare_op op, vec x) {
     const float slope = (float)(M_2_SQRTPI * M_SQRT2); /* 2 sqrt(2 / pi) */
     switch (op) {
@@ -88,6 +92,8 @@ INLINE vec vec_unary(tare_op op, vec x) {
         return vec_tanh(x);
     case TARE_OP_EXP:
         return vec_exp(x);
+    case TARE_OP_ELU:
+        return vec_max(x, vec_exp_less_one(vec_clamp(x, -20, 0)));
     default:
         return vec_sqrt(x);
     }
