@@ -19,4 +19,4 @@ target_link_libraries(tare-command PRIVATE tare-command-common tare-models tare 
 target_compile_definitions(tare-command PRIVATE TARE_HELPERS_FROM_BIN="${TARE_HELPERS_FROM_BIN}")
 set_target_properties(tare-command PROPERTIES OUTPUT_NAME tare)
 add_dependencies(tare-command tare-fetch tare-cpu)
-install(TARGETS tare-command)
+tare_place_program(tare-command "")
