@@ -1,2 +1,6 @@
 add_executable(tare-bench-pack pack.c)
 target_link_libraries(tare-bench-pack PRIVATE tare-objects)
+if(TARE_MODELS)
+    add_executable(tare-bench-codec EXCLUDE_FROM_ALL codec.c)
+    target_link_libraries(tare-bench-codec PRIVATE tare-models-objects tare-support)
+endif()
