@@ -20,7 +20,8 @@ enum {
 
 static uint32_t context_limit(const tare_model *model) {
     uint32_t batch = model->takes_whole_texts ? model->options.batch_tokens : 0;
-    return min_u64(model->architecture.context_tokens, batch ? batch : UINT32_MAX);
+    uint64_t trained = (uint64_t)model->architecture.context_tokens * model->options.sequence_count;
+    return min_u64(trained, batch ? batch : MAX_CONTEXT_TOKENS);
 }
 
 static uint32_t wanted_context(const tare_model *model) {

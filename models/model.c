@@ -13,8 +13,13 @@ static tare_status read_options(tare_model_options *options, const tare_model_op
         return status;
     if (options->flags & ~TARE_MODEL_TRACED)
         return fail(error, TARE_ERROR_UNSUPPORTED, "unknown model flags %#x", options->flags);
+    if (options->sequence_count > TARE_MAX_SEQUENCES)
+        return fail(error, TARE_ERROR_BOUNDS, "%u sequences in a context are over the limit of %d",
+                    options->sequence_count, TARE_MAX_SEQUENCES);
+    if (!options->sequence_count)
+        options->sequence_count = 1;
     if (!options->logit_rows)
-        options->logit_rows = 1;
+        options->logit_rows = options->sequence_count;
     if (!options->session_count)
         options->session_count = 1;
     if (!options->cache_type)
@@ -73,6 +78,9 @@ static tare_status choose_kind(tare_model *model, tare_error *error) {
         return fail(error, TARE_ERROR_UNSUPPORTED, "%s is a %s model, which is for %s, not %s",
                     checkpoint_path(model->checkpoint), architecture->name, tasks[own].purpose,
                     tasks[task].purpose);
+    if (task != TARE_TASK_GENERATE && model->options.sequence_count > 1)
+        return fail(error, TARE_ERROR_ARGUMENT, "a model for %s has no sequences to count",
+                    tasks[task].purpose);
     model->options.task = task;
     model->kind = tasks[task].kind;
     return TARE_OK;
@@ -87,10 +95,15 @@ static tare_status check_cache(const tare_model *model, tare_error *error) {
     return TARE_OK;
 }
 
+uint32_t model_sequence_tokens(const tare_model *model, uint32_t context_tokens) {
+    uint32_t share = divide_up(context_tokens, model->options.sequence_count);
+    return min_u64(context_tokens, max_u64(model->architecture.context_tokens, share));
+}
+
 static tare_status check_context(const tare_model *model, tare_error *error) {
     const struct architecture *architecture = &model->architecture;
-    uint32_t asked = model->options.context_tokens;
-    if (asked == TARE_CONTEXT_MAX || asked <= architecture->context_tokens)
+    uint32_t asked = model_sequence_tokens(model, model->options.context_tokens);
+    if (model->options.context_tokens == TARE_CONTEXT_MAX || asked <= architecture->context_tokens)
         return TARE_OK;
     if (!architecture->rotary.pair_count)
         return fail(error, TARE_ERROR_BOUNDS,
@@ -154,6 +167,8 @@ static tare_model_info describe(const tare_model *model) {
         .logit_rows = chosen->sizes.logit_rows,
         .cache_type = chosen->sizes.cache_type,
         .task = model->options.task,
+        .sequence_count = model->options.sequence_count,
+        .sequence_tokens = model_sequence_tokens(model, chosen->sizes.context_tokens),
     };
 }
 
@@ -227,6 +242,10 @@ tare_runtime *tare_model_runtime(const tare_model *model) {
 
 tare_tokenizer *tare_model_tokenizer(const tare_model *model) {
     return model ? model->tokenizer : NULL;
+}
+
+const tare_value *tare_model_metadata(const tare_model *model, const char *key) {
+    return model ? checkpoint_metadata(model->checkpoint, key) : NULL;
 }
 
 tare_plan *tare_model_plan(const tare_model *model) {

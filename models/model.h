@@ -50,6 +50,10 @@ struct tare_model {
     tare_program *_Atomic program;
 };
 
+/* How long one sequence may grow in such a context: to the model's own length, or to an even share
+ * where that is more. */
+uint32_t model_sequence_tokens(const tare_model *model, uint32_t context_tokens);
+
 /* Loads the model if need be, and opens a session, unless it was planned for another task. */
 tare_status model_open_session(tare_model *model, tare_task task, tare_session **session,
                                tare_error *error);

@@ -1,15 +1,14 @@
 #include "support/cache.h"
 
 #include "support/memory.h"
+#include "support/replace.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
 #include <limits.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
-#include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -35,14 +34,13 @@ static struct header header_for(const char *name, const void *data, uint64_t byt
     return header;
 }
 
-static bool join(char path[PATH_MAX], const char *folder, const char *name, const char *suffix) {
-    return folder && *folder &&
-           snprintf(path, PATH_MAX, "%s/%s%s", folder, name, suffix) < PATH_MAX;
+static bool join(char path[PATH_MAX], const char *folder, const char *name) {
+    return folder && *folder && snprintf(path, PATH_MAX, "%s/%s", folder, name) < PATH_MAX;
 }
 
-static bool transfer(int descriptor, bool is_write, char *data, uint64_t bytes) {
+static bool read_all(int descriptor, char *data, uint64_t bytes) {
     while (bytes) {
-        ssize_t count = is_write ? write(descriptor, data, bytes) : read(descriptor, data, bytes);
+        ssize_t count = read(descriptor, data, bytes);
         if (count < 0 && errno == EINTR)
             continue;
         if (count <= 0)
@@ -58,8 +56,7 @@ void *cache_read(const tare_allocator *allocator, const char *folder, const char
     char path[PATH_MAX];
     *bytes = 0;
     /* Without O_NONBLOCK, a pipe in the file's place would hang the call. */
-    int descriptor =
-        join(path, folder, name, "") ? open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK) : -1;
+    int descriptor = join(path, folder, name) ? open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK) : -1;
     if (descriptor < 0)
         return NULL;
     struct stat file;
@@ -68,8 +65,8 @@ void *cache_read(const tare_allocator *allocator, const char *folder, const char
     uint64_t length = fits ? file.st_size - HEADER_BYTES : 0;
     char *data = fits ? memory_allocate(allocator, length + 1, 1) : NULL;
     struct header header;
-    bool is_whole = data && transfer(descriptor, false, header.text, HEADER_BYTES) &&
-                    transfer(descriptor, false, data, length) &&
+    bool is_whole = data && read_all(descriptor, header.text, HEADER_BYTES) &&
+                    read_all(descriptor, data, length) &&
                     memcmp(header.text, header_for(name, data, length).text, HEADER_BYTES) == 0;
     close(descriptor);
     if (!is_whole) {
@@ -89,27 +86,15 @@ static void make_parents(char *path) {
     }
 }
 
-/* Writing past `ulimit -f` would raise a signal that ends the process. */
-static bool is_within_file_limit(uint64_t bytes) {
-    struct rlimit limit;
-    return getrlimit(RLIMIT_FSIZE, &limit) != 0 || bytes <= limit.rlim_cur;
-}
-
 bool cache_write(const char *folder, const char *name, const void *data, uint64_t bytes) {
-    char path[PATH_MAX], draft[PATH_MAX];
-    if (!join(path, folder, name, "") || !join(draft, folder, name, ".XXXXXX") ||
-        !is_within_file_limit(HEADER_BYTES + bytes))
+    char path[PATH_MAX];
+    if (!join(path, folder, name))
         return false;
     make_parents(path);
-    int descriptor = mkostemp(draft, O_CLOEXEC);
-    if (descriptor < 0)
-        return false;
-    /* Nothing is synced: a file that a crash leaves incomplete fails its checksum. */
-    struct header header = header_for(name, data, bytes);
-    bool is_written = transfer(descriptor, true, header.text, HEADER_BYTES) &&
-                      transfer(descriptor, true, (char *)data, bytes);
-    is_written = close(descriptor) == 0 && is_written && rename(draft, path) == 0;
-    if (!is_written)
-        unlink(draft);
-    return is_written;
+    struct replacement file;
+    replacement_begin(&file, path, HEADER_BYTES + bytes);
+    replacement_write(&file, header_for(name, data, bytes).text, HEADER_BYTES);
+    replacement_write(&file, data, bytes);
+    /* A file that a crash leaves incomplete fails its checksum. */
+    return replacement_finish(&file, REPLACE_QUICKLY);
 }

@@ -3,9 +3,9 @@
  *     path --open--> model --open--> sequence --evaluate--> logits --sample--> token
  *                                        `------prompt, next, next, ...------> text
  *
- * Handles follow the rules of tare.h. A sequence belongs to one thread at a time; models,
- * checkpoints and tokenizers can be shared. Wherever a runtime is asked for, null makes one with
- * default options.
+ * Handles follow the rules of tare.h. A context, with its sequences, belongs to one thread at a
+ * time; models, checkpoints and tokenizers can be shared. Wherever a runtime is asked for, null
+ * makes one with default options.
  */
 #ifndef TARE_MODELS_H
 #define TARE_MODELS_H
@@ -20,6 +20,7 @@ typedef struct tare_checkpoint tare_checkpoint;
 typedef struct tare_value tare_value;
 typedef struct tare_tokenizer tare_tokenizer;
 typedef struct tare_model tare_model;
+typedef struct tare_context tare_context;
 typedef struct tare_sequence tare_sequence;
 
 typedef int32_t tare_token;
@@ -146,9 +147,10 @@ TARE_API uint32_t tare_tokenizer_is_control(const tare_tokenizer *tokenizer, tar
 
 /* As a context: the longest that fits, up to the model's own. */
 #define TARE_CONTEXT_MAX UINT32_MAX
+#define TARE_MAX_SEQUENCES 1024
 
 enum {
-    TARE_MODEL_TRACED = 1 /* plan for tare_sequence_trace, which makes runs slower */
+    TARE_MODEL_TRACED = 1 /* plan for tare_context_trace, which makes runs slower */
 };
 
 /* What a model is planned for, and so what can be opened from it. */
@@ -163,17 +165,20 @@ enum {
  * that is set, and takes a batch below 32 only with a context of at most 128. */
 typedef struct tare_model_options {
     uint32_t struct_size;
-    uint32_t context_tokens; /* default: the model's own, at most 8,192 */
-    uint32_t batch_tokens;   /* most tokens computed at once; default: up to 512 */
-    uint32_t logit_rows;     /* most rows of logits kept at once, up to the batch; default 1 */
-    tare_type cache_type;    /* F16 (default), F32 or Q8_0 */
-    uint32_t session_count;  /* how many, with memory of their own, at once; default 1 */
+    uint32_t
+        context_tokens; /* shared by sequences; default: the model's own for each, at most 8,192 */
+    uint32_t batch_tokens; /* most tokens computed at once; default: up to 512 */
+    uint32_t
+        logit_rows; /* most rows of logits kept at once, up to the batch; default: one a sequence */
+    tare_type cache_type;   /* F16 (default), F32 or Q8_0 */
+    uint32_t session_count; /* contexts, embedders or speakers open at once; default 1 */
     uint32_t flags;
     /* Ended by one without a pattern; copied. Weights have the names that they have in the file,
      * and a layer's caches are named to match: "blk.3.key_cache", "blk.3.value_cache". */
     const tare_pin *pins;
-    tare_task task;        /* default: the family's own */
-    tare_type weight_type; /* quantises float matrices to this while loading; default: none */
+    tare_task task;          /* default: the family's own */
+    tare_type weight_type;   /* quantises float matrices to this while loading; default: none */
+    uint32_t sequence_count; /* in each context; default 1 */
 } tare_model_options;
 
 typedef struct tare_model_info {
@@ -190,6 +195,8 @@ typedef struct tare_model_info {
     uint32_t logit_rows;
     tare_type cache_type;
     tare_task task;
+    uint32_t sequence_count;
+    uint32_t sequence_tokens; /* the most that one of them can hold */
 } tare_model_info;
 
 /* Reads headers and the tokenizer, and plans; it reads no weight. A model that does not fit opens
@@ -208,6 +215,8 @@ TARE_API const tare_model_info *tare_model_describe(const tare_model *model);
 TARE_API tare_runtime *tare_model_runtime(const tare_model *model);
 /* Null if the files have none; such a model works on tokens alone. */
 TARE_API tare_tokenizer *tare_model_tokenizer(const tare_model *model);
+/* As tare_checkpoint_metadata. */
+TARE_API const tare_value *tare_model_metadata(const tare_model *model, const char *key);
 /* The plan made at opening or, once the model is loaded, that plan as it was settled. */
 TARE_API tare_plan *tare_model_plan(const tare_model *model);
 
@@ -225,35 +234,91 @@ TARE_API tare_status tare_model_min_budget(const tare_model *model, uint32_t poo
 TARE_API tare_status tare_model_load(tare_model *model, const tare_load_options *options,
                                      tare_error *error);
 
-/* ---- Sequences: tokens and their cache ----
- *
- * Once a sequence is open, only tare_sequence_prompt allocates. A call that is refused for its
- * arguments changes nothing; one that is cancelled or fails keeps the batches that it completed. */
+/* ---- Contexts: a cache and working memory, shared by sequences that are computed together ---- */
 
+TARE_API tare_status tare_context_open(tare_model *model, tare_context **context,
+                                       tare_error *error);
+TARE_API void tare_context_retain(tare_context *context);
+TARE_API void tare_context_release(tare_context *context);
+/* Reports each step of later computations, as tare_session_trace does. Needs TARE_MODEL_TRACED. */
+TARE_API tare_status tare_context_trace(tare_context *context, tare_trace_function function,
+                                        void *function_context, tare_error *error);
+
+/* An empty one. More than the model was planned for is TARE_ERROR_BUDGET. */
+TARE_API tare_status tare_context_add_sequence(tare_context *context, tare_sequence **sequence,
+                                               tare_error *error);
+
+/* The arguments of tare_sequence_evaluate. */
+typedef struct tare_evaluation {
+    tare_sequence *sequence;
+    const tare_token *tokens;
+    uint64_t token_count;
+    uint32_t logit_rows;
+} tare_evaluation;
+
+/* Evaluates distinct sequences together. Their rows of logits add up to at most the model's. */
+TARE_API tare_status tare_context_evaluate(tare_context *context,
+                                           const tare_evaluation *evaluations, uint32_t count,
+                                           tare_error *error);
+
+/* ---- Sequences: tokens and their part of a context ----
+ *
+ * Once a context is open, only tare_sequence_prompt and tare_sequence_restore allocate. A call that
+ * is refused for its arguments changes nothing; one that is cancelled or fails keeps the batches
+ * that it completed. Functions that a sequence calls back must not use its context. */
+
+/* Opens a context, and adds a sequence to it. */
 TARE_API tare_status tare_sequence_open(tare_model *model, tare_sequence **sequence,
                                         tare_error *error);
+/* Adds a sequence to the same context, with the same tokens, last row of logits and sampling. It
+ * computes nothing, and has no reply yet. */
+TARE_API tare_status tare_sequence_copy(tare_sequence *sequence, tare_sequence **copy,
+                                        tare_error *error);
 TARE_API void tare_sequence_retain(tare_sequence *sequence);
+/* The last release removes it from its context, and is safe from any thread. */
 TARE_API void tare_sequence_release(tare_sequence *sequence);
+TARE_API tare_context *tare_sequence_context(const tare_sequence *sequence);
+TARE_API tare_model *tare_sequence_model(const tare_sequence *sequence);
 
 TARE_API uint32_t tare_sequence_length(const tare_sequence *sequence);
+/* How many more tokens it can take, beside the other sequences of its context. */
+TARE_API uint32_t tare_sequence_room(const tare_sequence *sequence);
 TARE_API const tare_token *tare_sequence_tokens(const tare_sequence *sequence);
 /* Keeps the first `length` tokens. */
 TARE_API tare_status tare_sequence_rewind(tare_sequence *sequence, uint32_t length,
                                           tare_error *error);
-/* Ends the computation in progress, or else the next one. Safe from any thread and from a signal
- * handler. */
+/* Ends its computation or piece in progress, or else its next one. Other sequences' replies go on.
+ * Safe from any thread and from a signal handler. */
 TARE_API void tare_sequence_cancel(tare_sequence *sequence);
-/* Reports each step of later computations, as tare_session_trace does. Needs TARE_MODEL_TRACED. */
-TARE_API tare_status tare_sequence_trace(tare_sequence *sequence, tare_trace_function function,
-                                         void *context, tare_error *error);
+/* Reports, in tokens, after each batch of a computation of several. Null turns that off. */
+TARE_API void tare_sequence_set_progress(tare_sequence *sequence, tare_progress_function function,
+                                         void *function_context);
+
+/* Writes its tokens and cache to a file, which is replaced only once the new one is whole. */
+TARE_API tare_status tare_sequence_save(tare_sequence *sequence, const char *path,
+                                        tare_error *error);
+/* Replaces its tokens and cache by those of a file, saved on any device. A damaged file is
+ * TARE_ERROR_FORMAT, and one of another model TARE_ERROR_ARGUMENT. */
+TARE_API tare_status tare_sequence_restore(tare_sequence *sequence, const char *path,
+                                           tare_error *error);
 
 /* Appends tokens, in as many batches as it takes, and keeps the logits that follow each of the last
- * `logit_rows`. More tokens than the context has room for is TARE_ERROR_CONTEXT. */
+ * `logit_rows`. More tokens than there is room for is TARE_ERROR_CONTEXT. */
 TARE_API tare_status tare_sequence_evaluate(tare_sequence *sequence, const tare_token *tokens,
                                             uint64_t token_count, uint32_t logit_rows,
                                             tare_error *error);
-/* A row that the last evaluation kept, until the sequence changes; null past the last. */
+/* A row that the last evaluation kept, until the sequence changes; null past the last. When another
+ * sequence computes, only the last row stays, and at another address. */
 TARE_API const float *tare_sequence_logits(const tare_sequence *sequence, uint32_t row);
+
+typedef struct tare_choice {
+    tare_token token;
+    float log_probability; /* natural, and as the model gave it, whatever the sampling */
+} tare_choice;
+
+/* Writes the `count` likeliest tokens of a row, the likeliest first. */
+TARE_API tare_status tare_sequence_top(tare_sequence *sequence, uint32_t row, tare_choice *choices,
+                                       uint32_t count, tare_error *error);
 
 /* Appends tokens, and writes the natural log-probability of each after the first: `token_count` - 1
  * values. It computes the model's `logit_rows` tokens at a time, so plan for a few dozen. */
@@ -261,7 +326,12 @@ TARE_API tare_status tare_sequence_score(tare_sequence *sequence, const tare_tok
                                          uint64_t token_count, float *log_probabilities,
                                          tare_error *error);
 
-/* Applied in this order: penalty, temperature, top-k, top-p, min-p. Zero turns each off. */
+/* Changes a copy of the logits that follow `tokens`. Minus infinity rules a token out, and ruling
+ * out all is TARE_ERROR_ARGUMENT. Returning nonzero cancels the draw. */
+typedef int32_t (*tare_filter_function)(void *context, const tare_token *tokens,
+                                        uint32_t token_count, float *logits, uint32_t logit_count);
+
+/* Applied in this order: penalty, filter, temperature, top-k, top-p, min-p. Zero turns each off. */
 typedef struct tare_sampling_options {
     uint32_t struct_size;
     float temperature; /* 0 takes the likeliest token */
@@ -271,6 +341,8 @@ typedef struct tare_sampling_options {
     float repetition_penalty;   /* divides positive logits of recent tokens, multiplies negative */
     uint32_t repetition_tokens; /* how many tokens are recent; default: the whole sequence */
     uint64_t seed;
+    tare_filter_function filter;
+    void *filter_context;
 } tare_sampling_options;
 
 /* Sets how tokens are drawn from now on, and restarts the random numbers. Default: greedy. */
@@ -285,11 +357,15 @@ TARE_API tare_status tare_sequence_sample(tare_sequence *sequence, uint32_t row,
 
 #define TARE_MAX_STOPS 32
 #define TARE_MAX_STOP_BYTES 256
+#define TARE_MAX_CHOICES 32
 
 enum {
-    TARE_REPLY_IGNORE_END = 1,   /* go on past the model's end tokens */
-    TARE_REPLY_SHIFT = 2,        /* at a full context, keep `keep_tokens` and the newest half */
-    TARE_REPLY_PARSE_CONTROL = 4 /* a text prompt may spell control tokens */
+    TARE_REPLY_IGNORE_END = 1,    /* go on past the model's end tokens */
+    TARE_REPLY_SHIFT = 2,         /* at a full context, keep `keep_tokens` and the newest half */
+    TARE_REPLY_PARSE_CONTROL = 4, /* a text prompt may spell control tokens */
+    /* Where the text repeats itself, compute up to the model's `logit_rows` guessed tokens at once.
+     * Tokens are drawn just as without it. */
+    TARE_REPLY_DRAFT = 8
 };
 
 typedef struct tare_reply_options {
@@ -300,6 +376,7 @@ typedef struct tare_reply_options {
     uint32_t stop_token_count;
     const tare_token *stop_tokens;   /* up to TARE_MAX_STOPS, beside the model's own; copied */
     const char *const *stop_strings; /* up to TARE_MAX_STOPS, ended by null; copied */
+    uint32_t choice_count;           /* for each piece to list, up to TARE_MAX_CHOICES */
 } tare_reply_options;
 
 typedef int32_t tare_stop;
@@ -321,6 +398,10 @@ typedef struct tare_piece {
      * string wait for a later piece. Control tokens and stop strings give no text. */
     const char *text;
     uint64_t text_bytes;
+    /* Only if the options ask for choices, and a token was drawn: */
+    float log_probability; /* of that token */
+    uint32_t choice_count;
+    const tare_choice *choices; /* as from tare_sequence_top */
 } tare_piece;
 
 /* Appends a prompt and begins a reply to it. With TARE_REPLY_SHIFT, older tokens make room for the
@@ -334,7 +415,8 @@ TARE_API tare_status tare_sequence_prompt(tare_sequence *sequence, const char *t
                                           uint64_t text_bytes, const tare_reply_options *options,
                                           tare_error *error);
 /* Generates one piece, valid until the next call on the sequence. After the last, `*piece` is null;
- * so it is on failure. The piece's token joins the sequence; an end or stop token does not. */
+ * so it is on failure. The piece's token joins the sequence; an end or stop token does not.
+ * The replies of a context are computed in one batch if they are asked for pieces in turn. */
 TARE_API tare_status tare_sequence_next(tare_sequence *sequence, const tare_piece **piece,
                                         tare_error *error);
 

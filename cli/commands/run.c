@@ -52,9 +52,9 @@ static tare_status choose_prompt(struct reply *reply, tare_error *error) {
 static tare_status begin(struct reply *reply, tare_error *error) {
     struct job *job = reply->job;
     const struct arguments *arguments = &job->arguments;
-    tare_status status = arguments->trace
-                             ? tare_sequence_trace(job->sequence, trace_step, &reply->trace, error)
-                             : TARE_OK;
+    tare_status status = arguments->trace ? tare_context_trace(tare_sequence_context(job->sequence),
+                                                               trace_step, &reply->trace, error)
+                                          : TARE_OK;
     if (status != TARE_OK)
         return status;
     tare_reply_options options = reply_options(arguments, reply->max_tokens);

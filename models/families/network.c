@@ -3,6 +3,8 @@
 #include "models/families/weights.h"
 #include "support/numbers.h"
 
+#include <string.h>
+
 void network_add_caches(struct network *n, uint32_t layer_count) {
     const struct architecture *a = n->architecture;
     const tare_dim shape[] = {n->sizes.context_tokens, a->kv_head_count, a->head_width};
@@ -54,37 +56,48 @@ tare_status network_build(const struct architecture *architecture,
     return TARE_OK;
 }
 
-static int32_t *input(tare_session *session, tare_tensor tensor) {
-    return tare_session_view(session, tensor)->data;
+static int32_t *input(const struct network_batch *batch, tare_tensor tensor, size_t skip) {
+    return (int32_t *)tare_session_view(batch->session, tensor)->data + skip;
 }
 
-static void fill_spans(int32_t *spans, uint32_t window_tokens, uint32_t first, uint32_t end) {
-    for (uint32_t seen = first + 1; seen <= end; seen++) {
-        *spans++ = window_tokens && seen > window_tokens ? (int32_t)(seen - window_tokens) : 0;
-        *spans++ = (int32_t)seen;
+static void add_spans(const struct network_batch *batch, const struct span_input *port,
+                      const struct network_tokens *text) {
+    size_t row = port->outputs_only ? batch->output_count : batch->token_count;
+    int32_t *spans = input(batch, port->tensor, 2 * row);
+    uint32_t end = text->first + text->count;
+    for (uint32_t at = port->outputs_only ? end - text->output_count : text->first; at < end;
+         at++) {
+        uint32_t seen = text->sees_ahead ? end : at + 1;
+        uint32_t skipped = port->window_tokens ? seen - min_u64(seen, port->window_tokens) : 0;
+        *spans++ = (int32_t)(text->first_slot + skipped);
+        *spans++ = (int32_t)(text->first_slot + seen);
     }
 }
 
-tare_status network_run(const struct network_ports *ports, tare_session *session,
-                        const tare_token *tokens, uint32_t first, uint32_t count,
-                        uint32_t logit_rows, tare_error *error) {
-    int32_t *ids = input(session, ports->tokens);
-    int32_t *positions = input(session, ports->positions);
-    int32_t *slots = input(session, ports->slots);
-    int32_t *output_rows = input(session, ports->output_rows);
-    for (uint32_t i = 0; i < count; i++) {
-        ids[i] = tokens[i];
-        positions[i] = slots[i] = (int32_t)(first + i);
-    }
-    for (uint32_t i = 0; i < logit_rows; i++)
-        output_rows[i] = (int32_t)(count - logit_rows + i);
-    uint32_t end = first + count;
-    for (size_t i = 0; i < COUNT_OF(ports->spans); i++) {
-        const struct span_input *spans = &ports->spans[i];
-        if (spans->tensor)
-            fill_spans(input(session, spans->tensor), spans->window_tokens,
-                       spans->outputs_only ? end - logit_rows : first, end);
-    }
-    const int64_t sizes[] = {count, logit_rows};
-    return tare_session_run(session, 0, sizes, COUNT_OF(sizes), error);
+static void count_from(int32_t *values, uint32_t first, uint32_t count) {
+    for (uint32_t i = 0; i < count; i++)
+        values[i] = (int32_t)(first + i);
+}
+
+void network_add(struct network_batch *batch, struct network_tokens text) {
+    const struct network_ports *ports = batch->ports;
+    uint32_t row = batch->token_count;
+    memcpy(input(batch, ports->tokens, row), text.tokens + text.first,
+           text.count * sizeof(tare_token));
+    count_from(input(batch, ports->positions, row), text.first, text.count);
+    if (ports->slots)
+        count_from(input(batch, ports->slots, row), text.first_slot + text.first, text.count);
+    if (ports->output_rows)
+        count_from(input(batch, ports->output_rows, batch->output_count),
+                   row + text.count - text.output_count, text.output_count);
+    for (size_t i = 0; i < COUNT_OF(ports->spans); i++)
+        if (ports->spans[i].tensor)
+            add_spans(batch, &ports->spans[i], &text);
+    batch->token_count += text.count;
+    batch->output_count += text.output_count;
+}
+
+tare_status network_run(const struct network_batch *batch, tare_error *error) {
+    const int64_t sizes[] = {batch->token_count, batch->output_count};
+    return tare_session_run(batch->session, 0, sizes, batch->ports->output_rows ? 2 : 1, error);
 }

@@ -67,9 +67,25 @@ tare_status network_build(const struct architecture *architecture,
                           enum network_result result, tare_graph **graph,
                           struct network_ports *ports, tare_error *error);
 
-/* Computes `count` tokens from position `first` on, with logits for the last `logit_rows`. */
-tare_status network_run(const struct network_ports *ports, tare_session *session,
-                        const tare_token *tokens, uint32_t first, uint32_t count,
-                        uint32_t logit_rows, tare_error *error);
+/* The inputs of one run, while they are filled in. The counts start from 0. */
+struct network_batch {
+    const struct network_ports *ports;
+    tare_session *session;
+    uint32_t token_count;
+    uint32_t output_count;
+};
+
+/* `count` tokens of one text, from position `first` on. */
+struct network_tokens {
+    const tare_token *tokens; /* from position 0 */
+    uint32_t first_slot;      /* of position 0: a row of the caches, or else of the batch */
+    uint32_t first;
+    uint32_t count;
+    uint32_t output_count; /* how many of the last give logits */
+    bool sees_ahead;       /* each attends to all of them, not just to those before it */
+};
+
+void network_add(struct network_batch *batch, struct network_tokens text);
+tare_status network_run(const struct network_batch *batch, tare_error *error);
 
 #endif

@@ -1,10 +1,13 @@
 /* Streaming generation: prompts, stops and shifts, on top of a sequence. */
-#include "models/generation/sequence.h"
+#include "models/generation/batch.h"
 #include "models/tokenizer/tokenizer.h"
 #include "support/error.h"
 #include "support/numbers.h"
 
-enum { KNOWN_FLAGS = TARE_REPLY_IGNORE_END | TARE_REPLY_SHIFT | TARE_REPLY_PARSE_CONTROL };
+enum {
+    KNOWN_FLAGS =
+        TARE_REPLY_IGNORE_END | TARE_REPLY_SHIFT | TARE_REPLY_PARSE_CONTROL | TARE_REPLY_DRAFT
+};
 
 static bool contains(const tare_token *tokens, uint32_t count, tare_token token) {
     for (uint32_t i = 0; i < count; i++)
@@ -25,7 +28,7 @@ static uint32_t kept_tokens(const tare_sequence *sequence, uint32_t keep_tokens)
 /* If `count` more tokens do not fit, keeps the first tokens and the newest half of the rest, or
  * less where that is what it takes. */
 static void shift_to_fit(tare_sequence *sequence, uint32_t count) {
-    uint32_t room = sequence->model->info.context_tokens - count;
+    uint32_t room = sequence_capacity(sequence) - count;
     if (sequence->length <= room)
         return;
     uint32_t first = kept_tokens(sequence, sequence->reply.keep_tokens);
@@ -50,7 +53,10 @@ static tare_status read_options(const tare_sequence *sequence, const tare_reply_
                     options->stop_token_count, TARE_MAX_STOPS);
     if (options->stop_token_count && !options->stop_tokens)
         return fail(error, TARE_ERROR_ARGUMENT, "the stop tokens are null");
-    uint32_t context_tokens = sequence->model->info.context_tokens;
+    if (options->choice_count > TARE_MAX_CHOICES)
+        return fail(error, TARE_ERROR_ARGUMENT, "%u choices are over the limit of %d",
+                    options->choice_count, TARE_MAX_CHOICES);
+    uint32_t context_tokens = sequence->model->info.sequence_tokens;
     if (options->flags & TARE_REPLY_SHIFT && (uint64_t)options->keep_tokens + 2 > context_tokens)
         return fail(error, TARE_ERROR_ARGUMENT,
                     "a shift that keeps %u tokens needs a context of 2 more, but this one holds %u",
@@ -65,6 +71,7 @@ static void begin_reply(tare_sequence *sequence, const tare_reply_options *optio
         .keep_tokens = options->keep_tokens,
         .tokens_left = options->max_tokens ? options->max_tokens : UINT64_MAX,
         .stop_token_count = options->stop_token_count,
+        .choice_count = min_u64(options->choice_count, sequence->model->info.logit_count),
     };
     for (uint32_t i = 0; i < options->stop_token_count; i++)
         reply->stop_tokens[i] = options->stop_tokens[i];
@@ -98,7 +105,8 @@ static tare_status prompt(tare_sequence *sequence, const tare_token *tokens, uin
         return status;
     begin_reply(sequence, options);
     shift_to_fit(sequence, (uint32_t)token_count);
-    status = sequence_extend(sequence, tokens, (uint32_t)token_count, 1, error);
+    if (token_count || !sequence->logit_rows)
+        status = sequence_extend(sequence, tokens, (uint32_t)token_count, 1, error);
     if (status)
         return status;
     sequence->reply.drops_space = awaits_leading_space(sequence);
@@ -144,8 +152,10 @@ tare_status tare_sequence_prompt(tare_sequence *sequence, const char *text, uint
 /* ---- Pieces ---- */
 
 static bool is_out_of_room(const tare_sequence *sequence) {
-    return sequence->length == sequence->model->info.context_tokens &&
-           !(sequence->reply.flags & TARE_REPLY_SHIFT);
+    /* A shift that left nothing would leave nothing to go on from. */
+    return !tare_sequence_room(sequence) &&
+           (!(sequence->reply.flags & TARE_REPLY_SHIFT) ||
+            sequence->length <= max_u64(kept_tokens(sequence, sequence->reply.keep_tokens), 1));
 }
 
 static bool ends_reply(const tare_sequence *sequence, tare_token token) {
@@ -156,11 +166,64 @@ static bool ends_reply(const tare_sequence *sequence, tare_token token) {
             contains(vocabulary->end_tokens, vocabulary->end_token_count, token));
 }
 
-static tare_status draw(tare_sequence *sequence, tare_token *token, tare_error *error) {
-    shift_to_fit(sequence, 1);
+/* Whether it has drawn a token, and will ask for the logits after it. */
+static bool is_waiting(const tare_sequence *sequence) {
+    return sequence->reply.state == REPLY_RUNNING && sequence->computed + 1 == sequence->length &&
+           !sequence->is_cancelled;
+}
+
+/* One reading of the weights serves the other replies too or, if there are none, a draft. */
+static tare_status compute_next(tare_sequence *sequence, tare_error *error) {
+    tare_context *context = sequence->context;
+    struct reply *reply = &sequence->reply;
+    uint32_t rows = sequence->model->info.logit_rows, count = 0;
+    context->members[count++] = (struct member){sequence, 1, .old_length = sequence->length};
+    for (tare_sequence *other = NULL; count < rows && (other = context_next(context, other));)
+        if (other != sequence && is_waiting(other))
+            context->members[count++] = (struct member){other, 1, other->length, .is_rider = true};
+    if (count == 1 && reply->flags & TARE_REPLY_DRAFT) {
+        uint32_t room =
+            min_u64(min_u64(rows, reply->tokens_left), tare_sequence_room(sequence)) - 1;
+        sequence->drafted = draft_tokens(&reply->drafter, sequence->tokens, sequence->length, room);
+    }
+    return batch_compute(context, count, error);
+}
+
+static tare_status list_choices(tare_sequence *sequence, tare_token token, tare_piece *piece,
+                                tare_error *error) {
+    struct reply *reply = &sequence->reply;
+    const float *logits = sequence->last_logits;
     tare_status status =
-        sequence->logit_rows ? TARE_OK : sequence_extend(sequence, NULL, 0, 1, error);
-    return status ? status : tare_sequence_sample(sequence, 0, token, error);
+        sampler_top(&sequence->sampler, logits, reply->choices, reply->choice_count, error);
+    tare_choice best = reply->choices[0];
+    piece->log_probability = (logits[token] - logits[best.token]) + best.log_probability;
+    piece->choice_count = reply->choice_count;
+    piece->choices = reply->choices;
+    return status;
+}
+
+static tare_status draw(tare_sequence *sequence, tare_piece *piece, tare_token *token,
+                        tare_error *error) {
+    shift_to_fit(sequence, 1);
+    if (atomic_exchange(&sequence->is_cancelled, false))
+        return TARE_ERROR_CANCELLED;
+    tare_status status = sequence->logit_rows ? TARE_OK : compute_next(sequence, error);
+    if (!status)
+        status = tare_sequence_sample(sequence, sequence->logit_rows - 1, token, error);
+    if (!status && sequence->reply.choice_count)
+        status = list_choices(sequence, *token, piece, error);
+    return status;
+}
+
+/* A token that was guessed is in the cache already, and so are the logits after it. */
+static void accept(tare_sequence *sequence, tare_token token) {
+    if (!sequence->drafted || sequence->tokens[sequence->length] != token) {
+        sequence_append(sequence, &token, 1);
+        return;
+    }
+    sequence->drafted--;
+    sequence->computed = ++sequence->length;
+    sequence->last_logits += sequence->context->logits->strides[0] / sizeof(float);
 }
 
 /* Fills in a piece's token, and its stop unless that is for its text to decide. */
@@ -171,7 +234,7 @@ static tare_status advance(tare_sequence *sequence, tare_piece *piece, tare_erro
     }
     tare_token token;
     tare_error cause;
-    tare_status status = draw(sequence, &token, &cause);
+    tare_status status = draw(sequence, piece, &token, &cause);
     if (status == TARE_ERROR_CANCELLED) {
         piece->stop = TARE_STOP_CANCELLED;
     } else if (status) {
@@ -179,7 +242,7 @@ static tare_status advance(tare_sequence *sequence, tare_piece *piece, tare_erro
     } else if (ends_reply(sequence, token)) {
         piece->stop = TARE_STOP_END;
     } else {
-        sequence_append(sequence, &token, 1);
+        accept(sequence, token);
         piece->token = token;
         if (--sequence->reply.tokens_left == 0)
             piece->stop = TARE_STOP_LENGTH;

@@ -59,6 +59,21 @@ static void penalise(const struct sampler *sampler, const float *logits, const t
     }
 }
 
+static tare_status filter(const struct sampler *sampler, const tare_token *history,
+                          uint32_t history_count, float *largest, tare_error *error) {
+    const struct scores *scores = &sampler->scores;
+    if (sampler->options.filter(sampler->options.filter_context, history, history_count,
+                                scores->values, scores->count))
+        return fail(error, TARE_ERROR_CANCELLED, "the filter cancelled the draw");
+    for (uint32_t i = 0; i < scores->count; i++)
+        scores->values[i] = scores->values[i] < -FLT_MAX ? -FLT_MAX : scores->values[i];
+    if (!scores_largest(scores, largest))
+        return fail(error, TARE_ERROR_ARGUMENT, "the filter made a logit NaN or plus infinity");
+    if (*largest == -FLT_MAX)
+        return fail(error, TARE_ERROR_ARGUMENT, "the filter ruled out every token");
+    return TARE_OK;
+}
+
 /* Top-p by rejection. A token is in the nucleus if the likelier ones sum to less than p. If the one
  * drawn is not, neither is any as unlikely, so the next draw is among the likelier. Each draw is
  * from a set that holds the whole nucleus, which makes the result exact, after 1 + ln(1 / p) draws
@@ -89,6 +104,8 @@ tare_status sampler_draw(struct sampler *sampler, const float *logits, const tar
     penalise(sampler, logits, history, history_count);
     float largest;
     tare_status status = find_largest(sampler, &largest, error);
+    if (!status && options->filter)
+        status = filter(sampler, history, history_count, &largest, error);
     if (status)
         return status;
     if (options->temperature < FLT_MIN || options->top_k == 1) {
@@ -113,4 +130,42 @@ tare_status sampler_log_probability(struct sampler *sampler, const float *logits
     double total = scores_exponentiate(&sampler->scores, largest, 1, -FLT_MAX);
     *log_probability = (float)((double)logits[token] - largest - log(total));
     return TARE_OK;
+}
+
+/* Of equal logits, the lower token comes first. */
+static bool is_likelier(tare_choice a, tare_choice b) {
+    return a.log_probability > b.log_probability ||
+           (a.log_probability == b.log_probability && a.token < b.token);
+}
+
+/* Puts `choice` at or below `at` in a heap that has the least likely on top. */
+static void sift(tare_choice *heap, uint32_t count, uint32_t at, tare_choice choice) {
+    for (uint32_t child; (child = 2 * at + 1) < count; at = child) {
+        child += child + 1 < count && is_likelier(heap[child], heap[child + 1]);
+        if (!is_likelier(choice, heap[child]))
+            break;
+        heap[at] = heap[child];
+    }
+    heap[at] = choice;
+}
+
+tare_status sampler_top(struct sampler *sampler, const float *logits, tare_choice *choices,
+                        uint32_t count, tare_error *error) {
+    if (!count)
+        return TARE_OK;
+    for (uint32_t i = count; i--;)
+        sift(choices, count, i, (tare_choice){(tare_token)i, logits[i]});
+    for (uint32_t i = count; i < sampler->scores.count; i++)
+        if (logits[i] > choices[0].log_probability)
+            sift(choices, count, 0, (tare_choice){(tare_token)i, logits[i]});
+    for (uint32_t left = count - 1; left; left--) {
+        tare_choice least = choices[0];
+        sift(choices, left, 0, choices[left]);
+        choices[left] = least;
+    }
+    float best = 0, largest = choices[0].log_probability;
+    tare_status status = sampler_log_probability(sampler, logits, choices[0].token, &best, error);
+    for (uint32_t i = 0; i < count; i++)
+        choices[i].log_probability = (choices[i].log_probability - largest) + best;
+    return status;
 }

@@ -1,4 +1,4 @@
-/* From a row of logits to a token, or to a token's probability. Nothing here sorts or allocates. */
+/* From a row of logits to a token, or to a token's probability. Nothing here allocates. */
 #ifndef TARE_MODELS_GENERATION_SAMPLER_H
 #define TARE_MODELS_GENERATION_SAMPLER_H
 
@@ -23,5 +23,8 @@ tare_status sampler_draw(struct sampler *sampler, const float *logits, const tar
 /* As the model gave it, whatever the options. */
 tare_status sampler_log_probability(struct sampler *sampler, const float *logits, tare_token token,
                                     float *log_probability, tare_error *error);
+/* Likewise. `count` is at most that of the logits. */
+tare_status sampler_top(struct sampler *sampler, const float *logits, tare_choice *choices,
+                        uint32_t count, tare_error *error);
 
 #endif

@@ -1,99 +1,18 @@
 #include "models/generation/sequence.h"
 
-#include "support/error.h"
-#include "support/memory.h"
+#include "models/generation/batch.h"
+#include "models/generation/slots.h"
 #include "support/numbers.h"
 
 #include <inttypes.h>
 #include <string.h>
 
-/* Offsets in a sequence's one allocation. */
-struct layout {
-    uint64_t scores;
-    uint64_t tokens;
-    uint64_t text;
-    uint64_t end;
-};
-
-static struct layout lay_out(uint32_t context_tokens, uint32_t logit_count,
-                             uint32_t max_token_bytes) {
-    struct layout layout = {.scores = round_up(sizeof(tare_sequence), 16)};
-    layout.tokens = layout.scores + scores_bytes(logit_count);
-    layout.text = layout.tokens + context_tokens * sizeof(tare_token);
-    layout.end = layout.text + text_stream_bytes(max_token_bytes);
-    return layout;
+tare_context *tare_sequence_context(const tare_sequence *sequence) {
+    return sequence ? sequence->context : NULL;
 }
 
-static uint64_t session_bytes(const tare_model *model, const struct candidate *candidate) {
-    enum { ALLOCATION_HEADER_BYTES = 16 };
-    return lay_out(candidate->sizes.context_tokens, candidate->ports.logit_count,
-                   model->vocabulary.max_token_bytes)
-               .end +
-           ALLOCATION_HEADER_BYTES;
-}
-
-static tare_status read_settings(tare_model *model, tare_error *error) {
-    return architecture_read(&model->architecture, model->checkpoint, error);
-}
-
-static tare_status build(const tare_model *model, struct candidate *candidate, tare_graph **graph,
-                         tare_error *error) {
-    return network_build(&model->architecture, model->checkpoint, &candidate->sizes, NETWORK_LOGITS,
-                         graph, &candidate->ports, error);
-}
-
-const struct model_kind generating_kind = {read_settings, build, session_bytes};
-
-static tare_sequence *allocate(tare_model *model) {
-    const tare_model_info *info = &model->info;
-    struct layout layout =
-        lay_out(info->context_tokens, info->logit_count, model->vocabulary.max_token_bytes);
-    char *bytes = memory_allocate(tare_runtime_allocator(model->runtime), layout.end, 1);
-    if (!bytes)
-        return NULL;
-    tare_sequence *sequence = (tare_sequence *)bytes;
-    tare_model_retain(model);
-    sequence->model = model;
-    sequence->sampler.scores = (struct scores){(float *)(bytes + layout.scores), info->logit_count};
-    sequence->tokens = (tare_token *)(bytes + layout.tokens);
-    sequence->stream.text = bytes + layout.text;
-    return sequence;
-}
-
-tare_status tare_sequence_open(tare_model *model, tare_sequence **sequence, tare_error *error) {
-    if (sequence)
-        *sequence = NULL;
-    if (!model || !sequence)
-        return fail_null(error, __func__);
-    /* The session comes first, as it is what the plan's count of sequences limits. */
-    tare_session *session = NULL;
-    tare_status status = model_open_session(model, TARE_TASK_GENERATE, &session, error);
-    if (status)
-        return status;
-    tare_sequence *made = allocate(model);
-    if (!made) {
-        tare_session_release(session);
-        return fail_memory(error, "opening a sequence");
-    }
-    made->session = session;
-    made->logits = tare_session_view(session, model->chosen.ports.result);
-    *sequence = made;
-    return TARE_OK;
-}
-
-void tare_sequence_retain(tare_sequence *sequence) {
-    if (sequence)
-        references_add(&sequence->references);
-}
-
-void tare_sequence_release(tare_sequence *sequence) {
-    if (!sequence || !references_drop(&sequence->references))
-        return;
-    tare_model *model = sequence->model;
-    tare_session *session = sequence->session;
-    memory_free(sequence);
-    tare_session_release(session);
-    tare_model_release(model);
+tare_model *tare_sequence_model(const tare_sequence *sequence) {
+    return sequence ? sequence->model : NULL;
 }
 
 uint32_t tare_sequence_length(const tare_sequence *sequence) {
@@ -104,36 +23,49 @@ const tare_token *tare_sequence_tokens(const tare_sequence *sequence) {
     return sequence ? sequence->tokens : NULL;
 }
 
-void tare_sequence_cancel(tare_sequence *sequence) {
-    if (sequence)
-        tare_session_cancel(sequence->session);
-}
-
-tare_status tare_sequence_trace(tare_sequence *sequence, tare_trace_function function,
-                                void *context, tare_error *error) {
+void tare_sequence_set_progress(tare_sequence *sequence, tare_progress_function function,
+                                void *function_context) {
     if (!sequence)
-        return fail_null(error, __func__);
-    if (!(sequence->model->options.flags & TARE_MODEL_TRACED))
-        return fail(error, TARE_ERROR_ARGUMENT, "the model was not opened with TARE_MODEL_TRACED");
-    return tare_session_trace(sequence->session, function, context, error);
+        return;
+    sequence->progress = function;
+    sequence->progress_context = function_context;
 }
 
 /* ---- Changing the tokens ---- */
+
+static uint32_t free_tokens(const tare_context *context) {
+    uint32_t count = context->model->info.context_tokens;
+    for (const tare_sequence *next = NULL; (next = context_next(context, next));)
+        count -= next->length;
+    return count;
+}
+
+uint32_t sequence_capacity(const tare_sequence *sequence) {
+    return min_u64(sequence->model->info.sequence_tokens,
+                   sequence->length + free_tokens(sequence->context));
+}
+
+uint32_t tare_sequence_room(const tare_sequence *sequence) {
+    return sequence ? sequence_capacity(sequence) - sequence->length : 0;
+}
 
 tare_status sequence_check_tokens(const tare_sequence *sequence, const tare_token *tokens,
                                   uint64_t token_count, uint32_t kept, tare_error *error) {
     const tare_model_info *info = &sequence->model->info;
     if (!tokens && token_count)
         return fail(error, TARE_ERROR_ARGUMENT, "the tokens are null");
-    if (token_count > info->context_tokens - kept) {
+    uint32_t capacity = sequence_capacity(sequence);
+    if (token_count > capacity - kept) {
+        const char *limit = capacity == info->context_tokens ? "the context holds"
+                            : capacity == info->sequence_tokens
+                                ? "a sequence holds"
+                                : "the other sequences leave room for";
         if (!kept)
-            return fail(error, TARE_ERROR_CONTEXT,
-                        "the text has %" PRIu64 " tokens, but the context holds %u", token_count,
-                        info->context_tokens);
+            return fail(error, TARE_ERROR_CONTEXT, "the text has %" PRIu64 " tokens, but %s %u",
+                        token_count, limit, capacity);
         return fail(error, TARE_ERROR_CONTEXT,
-                    "%" PRIu64 " tokens after the %u that are there make %" PRIu64
-                    ", but the context holds %u",
-                    token_count, kept, saturating_add(token_count, kept), info->context_tokens);
+                    "%" PRIu64 " tokens after the %u that are there make %" PRIu64 ", but %s %u",
+                    token_count, kept, saturating_add(token_count, kept), limit, capacity);
     }
     for (uint64_t i = 0; i < token_count; i++)
         if ((uint32_t)tokens[i] >= info->logit_count)
@@ -149,7 +81,7 @@ void sequence_append(tare_sequence *sequence, const tare_token *tokens, uint32_t
     /* After a rewind, the caller may hand back the sequence's own tokens. */
     memmove(sequence->tokens + sequence->length, tokens, token_count * sizeof *tokens);
     sequence->length += token_count;
-    sequence->logit_rows = 0;
+    sequence->logit_rows = sequence->drafted = 0;
 }
 
 void sequence_remove(tare_sequence *sequence, uint32_t first, uint32_t count) {
@@ -159,7 +91,7 @@ void sequence_remove(tare_sequence *sequence, uint32_t first, uint32_t count) {
     uint32_t rest_count = sequence->length - first - count;
     sequence->length = first;
     sequence->computed = min_u64(sequence->computed, first);
-    sequence->logit_rows = 0;
+    sequence->logit_rows = sequence->drafted = 0;
     sequence_append(sequence, rest, rest_count);
 }
 
@@ -174,56 +106,102 @@ tare_status tare_sequence_rewind(tare_sequence *sequence, uint32_t length, tare_
     return TARE_OK;
 }
 
+static tare_status fill_copy(tare_sequence *copy, tare_sequence *from, tare_error *error) {
+    tare_status status = sequence_check_tokens(copy, from->tokens, from->length, 0, error);
+    if (status)
+        return status;
+    sequence_append(copy, from->tokens, from->length);
+    copy->sampler = from->sampler;
+    if ((status = slots_reserve(copy, error)) ||
+        (status =
+             slots_copy(copy->context, from->first_slot, copy->first_slot, from->computed, error)))
+        return status;
+    copy->computed = from->computed;
+    if (from->logit_rows) {
+        copy->logit_rows = 1;
+        copy->last_logits = memcpy(copy->kept_logits, from->last_logits,
+                                   copy->model->info.logit_count * sizeof(float));
+    }
+    return TARE_OK;
+}
+
+tare_status tare_sequence_copy(tare_sequence *sequence, tare_sequence **copy, tare_error *error) {
+    tare_status status = tare_context_add_sequence(tare_sequence_context(sequence), copy, error);
+    if (!status && (status = fill_copy(*copy, sequence, error))) {
+        tare_sequence_release(*copy);
+        *copy = NULL;
+    }
+    return status;
+}
+
 /* ---- Computing ---- */
+
+static void enlist(uint32_t index, tare_sequence *sequence, const tare_token *tokens,
+                   uint32_t token_count, uint32_t logit_rows) {
+    sequence->context->members[index] =
+        (struct member){sequence, logit_rows, .old_length = sequence->length};
+    sequence->drafted = 0;
+    sequence_append(sequence, tokens, token_count);
+}
 
 tare_status sequence_extend(tare_sequence *sequence, const tare_token *tokens, uint32_t token_count,
                             uint32_t logit_rows, tare_error *error) {
-    const tare_model *model = sequence->model;
-    uint32_t old_length = sequence->length;
-    sequence_append(sequence, tokens, token_count);
-    sequence->computed = min_u64(sequence->computed, sequence->length - logit_rows);
-    sequence->logit_rows = 0;
-    while (sequence->computed < sequence->length) {
-        /* The rows that give logits all belong in the last batch. */
-        uint32_t left = sequence->length - sequence->computed;
-        bool is_last = left <= model->info.batch_tokens;
-        uint32_t count = is_last ? left : min_u64(model->info.batch_tokens, left - logit_rows);
-        tare_status status = network_run(&model->chosen.ports, sequence->session,
-                                         sequence->tokens + sequence->computed, sequence->computed,
-                                         count, is_last ? logit_rows : 0, error);
-        if (status) {
-            sequence->length = max_u64(old_length, sequence->computed);
+    enlist(0, sequence, tokens, token_count, logit_rows);
+    return batch_compute(sequence->context, 1, error);
+}
+
+static tare_status check_evaluation(const tare_context *context, const tare_evaluation *all,
+                                    uint32_t index, tare_error *error) {
+    const tare_evaluation *item = &all[index];
+    if (!item->sequence || item->sequence->context != context)
+        return fail(error, TARE_ERROR_ARGUMENT, "sequence %u is null, or of another context",
+                    index);
+    for (uint32_t other = 0; other < index; other++)
+        if (all[other].sequence == item->sequence)
+            return fail(error, TARE_ERROR_ARGUMENT, "sequences %u and %u are the same", other,
+                        index);
+    if (item->logit_rows > item->token_count)
+        return fail(error, TARE_ERROR_BOUNDS,
+                    "cannot keep %u rows of logits for %" PRIu64 " tokens", item->logit_rows,
+                    item->token_count);
+    return sequence_check_tokens(item->sequence, item->tokens, item->token_count,
+                                 item->sequence->length, error);
+}
+
+tare_status tare_context_evaluate(tare_context *context, const tare_evaluation *evaluations,
+                                  uint32_t count, tare_error *error) {
+    if (!context || (!evaluations && count))
+        return fail_null(error, __func__);
+    uint64_t token_count = 0, logit_rows = 0;
+    for (uint32_t i = 0; i < count; i++) {
+        tare_status status = check_evaluation(context, evaluations, i, error);
+        if (status)
             return status;
-        }
-        sequence->computed += count;
+        token_count += evaluations[i].token_count;
+        logit_rows += evaluations[i].logit_rows;
     }
-    sequence->logit_rows = logit_rows;
-    return TARE_OK;
+    if (token_count > free_tokens(context))
+        return fail(error, TARE_ERROR_CONTEXT,
+                    "the sequences get %" PRIu64 " tokens in all, but the context has room for %u",
+                    token_count, free_tokens(context));
+    if (logit_rows > context->model->info.logit_rows)
+        return fail(error, TARE_ERROR_BOUNDS,
+                    "cannot keep %" PRIu64 " rows of logits: the model was planned for %u",
+                    logit_rows, context->model->info.logit_rows);
+    for (uint32_t i = 0; i < count; i++) {
+        const tare_evaluation *item = &evaluations[i];
+        item->sequence->reply.state = REPLY_NONE;
+        enlist(i, item->sequence, item->tokens, (uint32_t)item->token_count, item->logit_rows);
+    }
+    return count ? batch_compute(context, count, error) : TARE_OK;
 }
 
 tare_status tare_sequence_evaluate(tare_sequence *sequence, const tare_token *tokens,
                                    uint64_t token_count, uint32_t logit_rows, tare_error *error) {
     if (!sequence)
         return fail_null(error, __func__);
-    tare_status status =
-        sequence_check_tokens(sequence, tokens, token_count, sequence->length, error);
-    if (status)
-        return status;
-    uint32_t planned_rows = sequence->model->info.logit_rows;
-    if (logit_rows > min_u64(token_count, planned_rows))
-        return fail(error, TARE_ERROR_BOUNDS,
-                    "cannot keep %u rows of logits: there are %" PRIu64
-                    " tokens, and the model was planned for %u rows",
-                    logit_rows, token_count, planned_rows);
-    sequence->reply.state = REPLY_NONE;
-    return sequence_extend(sequence, tokens, (uint32_t)token_count, logit_rows, error);
-}
-
-const float *tare_sequence_logits(const tare_sequence *sequence, uint32_t row) {
-    if (!sequence || row >= sequence->logit_rows)
-        return NULL;
-    return (const float *)((const char *)sequence->logits->data +
-                           row * sequence->logits->strides[0]);
+    tare_evaluation item = {sequence, tokens, token_count, logit_rows};
+    return tare_context_evaluate(sequence->context, &item, 1, error);
 }
 
 tare_status tare_sequence_score(tare_sequence *sequence, const tare_token *tokens,
@@ -235,6 +213,9 @@ tare_status tare_sequence_score(tare_sequence *sequence, const tare_token *token
     if (status)
         return status;
     sequence->reply.state = REPLY_NONE;
+    /* Progress is of the whole text, not of each piece. */
+    tare_progress_function progress = sequence->progress;
+    sequence->progress = NULL;
     for (uint64_t done = 0; !status && done < token_count;) {
         uint32_t count = min_u64(sequence->model->info.logit_rows, token_count - done);
         status = sequence_extend(sequence, tokens + done, count, count, error);
@@ -243,11 +224,49 @@ tare_status tare_sequence_score(tare_sequence *sequence, const tare_token *token
                 &sequence->sampler, tare_sequence_logits(sequence, row), tokens[done + row + 1],
                 &log_probabilities[done + row], error);
         done += count;
+        if (!status && progress && progress(sequence->progress_context, done, token_count) &&
+            done < token_count)
+            status = fail(error, TARE_ERROR_CANCELLED, "the progress function cancelled the work");
     }
+    sequence->progress = progress;
     return status;
 }
 
-/* ---- Sampling ---- */
+/* ---- Logits ---- */
+
+const float *tare_sequence_logits(const tare_sequence *sequence, uint32_t row) {
+    if (!sequence || row >= sequence->logit_rows)
+        return NULL;
+    uint32_t later_rows = sequence->logit_rows - 1 - row;
+    if (later_rows && sequence->last_logits == sequence->kept_logits)
+        return NULL;
+    return (const float *)((const char *)sequence->last_logits -
+                           later_rows * sequence->context->logits->strides[0]);
+}
+
+static tare_status find_row(const tare_sequence *sequence, uint32_t row, const float **logits,
+                            tare_error *error) {
+    if ((*logits = tare_sequence_logits(sequence, row)))
+        return TARE_OK;
+    if (row < sequence->logit_rows)
+        return fail(error, TARE_ERROR_STATE,
+                    "row %u of the logits is gone, since another sequence has computed", row);
+    return fail(error, TARE_ERROR_BOUNDS,
+                "there is no row %u: the sequence holds %u rows of logits", row,
+                sequence->logit_rows);
+}
+
+tare_status tare_sequence_top(tare_sequence *sequence, uint32_t row, tare_choice *choices,
+                              uint32_t count, tare_error *error) {
+    if (!sequence || (!choices && count))
+        return fail_null(error, __func__);
+    if (count > sequence->model->info.logit_count)
+        return fail(error, TARE_ERROR_BOUNDS, "cannot list %u tokens: the model has %u", count,
+                    sequence->model->info.logit_count);
+    const float *logits;
+    tare_status status = find_row(sequence, row, &logits, error);
+    return status ? status : sampler_top(&sequence->sampler, logits, choices, count, error);
+}
 
 tare_status tare_sequence_set_sampling(tare_sequence *sequence,
                                        const tare_sampling_options *options, tare_error *error) {
@@ -260,11 +279,9 @@ tare_status tare_sequence_sample(tare_sequence *sequence, uint32_t row, tare_tok
                                  tare_error *error) {
     if (!sequence || !token)
         return fail_null(error, __func__);
-    if (row >= sequence->logit_rows)
-        return fail(error, TARE_ERROR_BOUNDS,
-                    "cannot sample from row %u: the sequence holds %u rows of logits", row,
-                    sequence->logit_rows);
+    const float *logits;
+    tare_status status = find_row(sequence, row, &logits, error);
     uint32_t seen = sequence->length - sequence->logit_rows + row + 1;
-    return sampler_draw(&sequence->sampler, tare_sequence_logits(sequence, row), sequence->tokens,
-                        seen, token, error);
+    return status ? status
+                  : sampler_draw(&sequence->sampler, logits, sequence->tokens, seen, token, error);
 }

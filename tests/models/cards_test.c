@@ -122,14 +122,14 @@ static void count_step(void *context, const tare_step *step) {
 Test(cards, a_traced_sequence_reports_every_node) {
     uint32_t node_count = 0;
     tare_sequence *sequence = open_sequence(fixture("llama"), NULL);
-    REFUSED(tare_sequence_trace(sequence, count_step, &node_count, &error), TARE_ERROR_ARGUMENT,
-            "TARE_MODEL_TRACED");
+    REFUSED(tare_context_trace(tare_sequence_context(sequence), count_step, &node_count, &error),
+            TARE_ERROR_ARGUMENT, "TARE_MODEL_TRACED");
     tare_sequence_release(sequence);
 
     tare_model *model = open_beside_card(fixture("llama"), AMPLE, CARD_BYTES,
                                          MODEL(.flags = TARE_MODEL_TRACED, .batch_tokens = 1));
     OK(tare_sequence_open(model, &sequence, &error));
-    OK(tare_sequence_trace(sequence, count_step, &node_count, &error));
+    OK(tare_context_trace(tare_sequence_context(sequence), count_step, &node_count, &error));
     OK(tare_sequence_evaluate(sequence, &(tare_token){5}, 1, 1, &error));
     const tare_plan *plan = tare_model_plan(model);
     cr_expect_eq(node_count, tare_plan_node_count(plan, 0) + tare_plan_node_count(plan, 1));
