@@ -21,6 +21,7 @@ enum {
     PROGRAM_BYTES = 4 << 20,
     /* A text up to this long is part of every plan. */
     INCLUDED_TEXT_BYTES = 256 << 10,
+    DRAFT_ROWS = 16,
     /* At worst each byte is a token, which `score` holds with its log-probability. */
     BYTES_PER_TEXT_BYTE = sizeof(tare_token) + sizeof(float)
 };
@@ -94,7 +95,9 @@ tare_status job_plan(struct job *job, uint32_t context, uint32_t logit_rows, tar
         .struct_size = sizeof options,
         .context_tokens = context,
         .batch_tokens = job->arguments.batch,
-        .logit_rows = logit_rows,
+        .logit_rows =
+            max_u64(job->arguments.draft ? DRAFT_ROWS : logit_rows, job->arguments.sequences),
+        .sequence_count = job->arguments.sequences,
         .cache_type = job->arguments.cache,
         .flags = job->arguments.trace ? TARE_MODEL_TRACED : 0,
         .pins = job->arguments.pins.items,

@@ -70,7 +70,8 @@ tare_reply_options reply_options(const struct arguments *arguments, uint64_t max
     return (tare_reply_options){
         .struct_size = sizeof(tare_reply_options),
         .flags = (arguments->ignore_end ? TARE_REPLY_IGNORE_END : 0) |
-                 (arguments->shift ? TARE_REPLY_SHIFT : 0),
+                 (arguments->shift ? TARE_REPLY_SHIFT : 0) |
+                 (arguments->draft ? TARE_REPLY_DRAFT : 0),
         .max_tokens = max_tokens,
         .keep_tokens = arguments->keep,
         .stop_strings = arguments->stops.items,

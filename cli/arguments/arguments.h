@@ -48,7 +48,9 @@ struct arguments {
     struct pins pins;
     const char *costs;
     tare_type cache, quantize;
-    bool no_mmap;
+    bool no_mmap, draft;
+    uint64_t sequences;
+    const char *save, *restore;
 
     const char *html, *trace, *only;
     bool missing;

@@ -31,7 +31,11 @@ static const char *group_title(enum group group) {
     case GROUP_TEXT:
         return "Text";
     case GROUP_PLANNING:
+    case GROUP_DRAFT:
+    case GROUP_SEQUENCES:
         return "Planning";
+    case GROUP_SAVED:
+        return "Saved state";
     case GROUP_PAGE:
         return "Picture";
     case GROUP_REPLY:

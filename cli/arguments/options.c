@@ -61,6 +61,11 @@ const struct option_row options[] = {
     {GROUP_BENCH, 0, "repeat", "N", KIND_COUNT, FIELD(repeat),
      .help = "Timings to take the median of", .min = 1, .max = MAX_TIMINGS, .preset = "5"},
 
+    {GROUP_SAVED, 0, "restore", "FILE", KIND_STRING, FIELD(restore),
+     .help = "Begin with the tokens and cache of this file; the text follows them"},
+    {GROUP_SAVED, 0, "save", "FILE", KIND_STRING, FIELD(save),
+     .help = "Write the tokens and cache to this file at the end"},
+
     {GROUP_PAGE, 0, "html", "FILE", KIND_STRING, FIELD(html),
      .help = "Also draw the plan, as one self-contained page"},
     {GROUP_TRACE, 0, "trace", "FILE", KIND_STRING, FIELD(trace),
@@ -82,6 +87,11 @@ const struct option_row options[] = {
     {GROUP_PLANNING, 0, "pin", "GLOB=DEVICE", KIND_PIN, FIELD(pins),
      .help = "Keep the weights and caches whose names match on a device, as in 'blk.*.ffn_*=cpu'; "
              "may be repeated, and the first match counts"},
+    {GROUP_DRAFT, 0, "draft", NULL, KIND_FLAG, FIELD(draft),
+     .help = "Write faster where the reply repeats earlier text, by checking guesses in a batch"},
+    {GROUP_SEQUENCES, 0, "sequences", "N", KIND_COUNT, FIELD(sequences),
+     .help = "Sequences that share the context and are computed together", .min = 1,
+     .max = TARE_MAX_SEQUENCES, .preset = "1"},
 
     {GROUP_CHECK, 0, "only", "PREFIX", KIND_STRING, FIELD(only),
      .help = "Run only the cases whose names begin so, as in product/"},

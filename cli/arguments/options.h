@@ -20,6 +20,9 @@ enum group {
     GROUP_TRACE = 512,
     GROUP_CALIBRATION = 1024,
     GROUP_CHECK = 2048,
+    GROUP_DRAFT = 1 << 20,
+    GROUP_SEQUENCES = 1 << 21,
+    GROUP_SAVED = 1 << 22,
     GROUP_EMBED = 1 << 16,
     /* For every command that plans. */
     GROUPS_PLANNING = GROUP_PLANNING | GROUP_DEVICES | GROUP_COSTS

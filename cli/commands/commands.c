@@ -3,12 +3,15 @@
 #include "cli/arguments/options.h"
 
 const struct command commands[] = {
-    {"run", command_run, GROUP_TEXT | GROUP_REPLY | GROUP_SAMPLING | GROUP_TRACE | GROUPS_PLANNING,
+    {"run", command_run,
+     GROUP_TEXT | GROUP_REPLY | GROUP_SAMPLING | GROUP_SAVED | GROUP_TRACE | GROUP_DRAFT |
+         GROUPS_PLANNING,
      .takes_model = true, .task = TARE_TASK_GENERATE, .summary = "Continue a text",
      .details = "The new text is printed as it is written, and Ctrl-C ends it. Without a text, the "
                 "model begins from its start token.",
      .example = "hf:openai-community/gpt2 -p 'Once upon a time' -n 64"},
-    {"plan", command_plan, GROUP_TEXT | GROUP_PAGE | GROUPS_PLANNING, .takes_model = true,
+    {"plan", command_plan,
+     GROUP_TEXT | GROUP_PAGE | GROUP_DRAFT | GROUP_SEQUENCES | GROUPS_PLANNING, .takes_model = true,
      .summary = "Show the memory that a model will take, without loading it",
      .details = "The figures are those of 'tare run' with the same options. Only headers are read "
                 "or downloaded, and a budget may be more than this machine has. A text matters "
@@ -31,7 +34,7 @@ const struct command commands[] = {
      .summary = "Print the token ids of a text",
      .details = "No special token is added. A GGUF file that holds only a vocabulary will do.",
      .example = "hf:openai-community/gpt2 -p 'Hello, world'"},
-    {"bench", command_bench, GROUP_BENCH | GROUPS_PLANNING, .takes_model = true,
+    {"bench", command_bench, GROUP_BENCH | GROUP_SEQUENCES | GROUPS_PLANNING, .takes_model = true,
      .task = TARE_TASK_GENERATE, .summary = "Measure tokens a second",
      .details = "After a warm-up, each part is timed on seeded random tokens, starting from "
                 "--depth tokens of context. Without --ctx, the context is just long enough.",

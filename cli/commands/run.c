@@ -37,7 +37,7 @@ static tare_status choose_prompt(struct reply *reply, tare_error *error) {
     const struct job *job = reply->job;
     reply->prompt = job->tokens;
     reply->prompt_count = job->token_count;
-    if (job->token_count)
+    if (job->token_count || job->arguments.restore)
         return TARE_OK;
     /* In a model without a start token, the end of one text is what precedes the next. */
     const tare_tokenizer_info *info = tare_tokenizer_describe(job->tokenizer);
@@ -55,6 +55,8 @@ static tare_status begin(struct reply *reply, tare_error *error) {
     tare_status status = arguments->trace ? tare_context_trace(tare_sequence_context(job->sequence),
                                                                trace_step, &reply->trace, error)
                                           : TARE_OK;
+    if (status == TARE_OK && arguments->restore)
+        status = tare_sequence_restore(job->sequence, arguments->restore, error);
     if (status != TARE_OK)
         return status;
     tare_reply_options options = reply_options(arguments, reply->max_tokens);
@@ -135,7 +137,10 @@ static tare_status write_reply(struct reply *reply, tare_error *error) {
     }
     if (job_flush(job))
         explain(reply);
-    return TARE_OK;
+    /* A run that was cancelled before its reply has only a part of its text. */
+    return job->arguments.save && status == TARE_OK
+               ? tare_sequence_save(job->sequence, job->arguments.save, error)
+               : TARE_OK;
 }
 
 tare_status command_run(struct job *job, tare_error *error) {
@@ -149,7 +154,7 @@ tare_status command_run(struct job *job, tare_error *error) {
     if (status == TARE_OK)
         status = job_plan(job, arguments->context, 1, error);
     if (status == TARE_OK)
-        status = job_encode(job, TARE_ENCODE_ADD_SPECIAL, error);
+        status = job_encode(job, arguments->restore ? 0 : TARE_ENCODE_ADD_SPECIAL, error);
     if (status == TARE_OK)
         status = choose_prompt(&reply, error);
     if (status == TARE_OK)

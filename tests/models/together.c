@@ -18,7 +18,8 @@ double next_difference(tare_sequence *a, tare_sequence *b) {
 void check_together(tare_model *model, const char *name, double tolerance) {
     struct expected expected = read_expected(name);
     size_t row_count = expected.logit_count;
-    float *rows = test_memory(sizeof(float) * TOGETHER_SEQUENCES * (TOGETHER_STEPS + 1) * row_count);
+    float *rows =
+        test_memory(sizeof(float) * TOGETHER_SEQUENCES * (TOGETHER_STEPS + 1) * row_count);
     tare_context *context;
     OK(tare_context_open(model, &context, &error));
     tare_evaluation items[TOGETHER_SEQUENCES];
@@ -40,8 +41,9 @@ void check_together(tare_model *model, const char *name, double tolerance) {
     cr_expect_eq(tare_sequence_room(items[0].sequence), 0);
     /* The fixtures have the logits after the token at position 7. */
     cr_assert_eq(expected.row_positions[3], 7);
-    cr_expect_lt(largest_difference(rows + 5 * row_count, expected.logits + 3 * row_count, row_count),
-                 tolerance);
+    cr_expect_lt(
+        largest_difference(rows + 5 * row_count, expected.logits + 3 * row_count, row_count),
+        tolerance);
 
     tare_sequence *solo;
     OK(tare_sequence_open(model, &solo, &error));

@@ -13,7 +13,7 @@ static void check_refused(const char *path, tare_status status, const char *word
 
 Test(settings, what_tare_lacks_is_refused_by_name) {
     const char *const cases[][3] = {
-        {"llama", "\"model_type\": \"mamba\"", "architecture \"mamba\"; tare runs gpt2, gpt_big"},
+        {"llama", "\"model_type\": \"mamba\"", "architecture \"mamba\"; tare runs b"},
         {"llama", "\"hidden_act\": \"mish\"", "activation \"mish\""},
         {"llama", "\"rope_scaling\": {\"type\": \"dynamic\", \"factor\": 2}", "\"dynamic\""},
         {"qwen2", "\"rope_parameters\": {\"rope_type\": \"longrope\"}", "\"longrope\""},

@@ -19,7 +19,6 @@ Test(context, eight_sequences_each_match_their_solo_run) {
     }
 }
 
-/* A Q8_0 cache would round differently after the smallest change, so F32 and F16 stand for it. */
 static void check_random_work(tare_type cache_type, double tolerance) {
     enum { COUNT = 5, CAPACITY = 400 };
     const tare_token *text = read_expected("mistral").tokens;
@@ -56,8 +55,8 @@ static void check_random_work(tare_type cache_type, double tolerance) {
         if (!tare_sequence_logits(checked, 0))
             continue;
         OK(tare_sequence_rewind(solo, 0, &error));
-        OK(tare_sequence_evaluate(solo, tare_sequence_tokens(checked), tare_sequence_length(checked),
-                                  1, &error));
+        OK(tare_sequence_evaluate(solo, tare_sequence_tokens(checked),
+                                  tare_sequence_length(checked), 1, &error));
         cr_assert_lt(largest_difference(tare_sequence_logits(checked, 0),
                                         tare_sequence_logits(solo, 0), END_OF_TEXT + 1),
                      tolerance, "turn %d", turn);
@@ -91,9 +90,9 @@ static tare_token next_token(tare_sequence *sequence) {
 Test(context, replies_taken_in_turn_share_their_batches) {
     enum { COUNT = 4, TOKENS = 20 };
     const tare_token *text = read_expected("llama").tokens;
-    tare_sequence *all[COUNT] = {open_sequence(
-        fixture("llama"),
-        MODEL(.sequence_count = COUNT, .cache_type = TARE_TYPE_F32, .flags = TARE_MODEL_TRACED))};
+    tare_sequence *all[COUNT] = {
+        open_sequence(fixture("llama"), MODEL(.sequence_count = COUNT, .cache_type = TARE_TYPE_F32,
+                                              .flags = TARE_MODEL_TRACED))};
     tare_token alone[COUNT][TOKENS];
     uint32_t steps = 0, steps_alone = 0;
     OK(tare_context_trace(tare_sequence_context(all[0]), count_steps, &steps, &error));
@@ -102,8 +101,9 @@ Test(context, replies_taken_in_turn_share_their_batches) {
             all[i] = all[i] ? all[i] : add_beside(all[0]);
             OK(tare_sequence_rewind(all[i], 0, &error));
             OK(tare_sequence_set_sampling(all[i], SAMPLING(.temperature = 1, .seed = i), &error));
-            OK(tare_sequence_prompt_tokens(all[i], text + 20 * i, 5 + i,
-                                           REPLY(.flags = TARE_REPLY_IGNORE_END, .max_tokens = TOKENS), &error));
+            OK(tare_sequence_prompt_tokens(
+                all[i], text + 20 * i, 5 + i,
+                REPLY(.flags = TARE_REPLY_IGNORE_END, .max_tokens = TOKENS), &error));
             steps = 0;
             for (int t = 0; !is_together && t < TOKENS; t++)
                 alone[i][t] = next_token(all[i]);

@@ -21,7 +21,8 @@ static void check_choices(const tare_choice *choices, uint32_t count, const floa
         for (int token = 0; token < LOGITS; token++)
             likelier += logits[token] > logits[choices[i].token];
         cr_assert_eq(likelier, i);
-        cr_assert_float_eq(choices[i].log_probability, log_probability(logits, choices[i].token), 2e-4);
+        cr_assert_float_eq(choices[i].log_probability, log_probability(logits, choices[i].token),
+                           2e-4);
     }
 }
 
@@ -63,8 +64,10 @@ Test(control, a_filter_decides_what_can_be_drawn) {
     float others = -INFINITY;
     for (uint32_t top_k = 0; top_k < 4; top_k++) {
         tare_token last = 10;
-        OK(tare_sequence_set_sampling(
-            sequence, SAMPLING(.temperature = 50, .top_k = top_k, .top_p = 0.9F, .filter = allow_two, .filter_context = &others), &error));
+        OK(tare_sequence_set_sampling(sequence,
+                                      SAMPLING(.temperature = 50, .top_k = top_k, .top_p = 0.9F,
+                                               .filter = allow_two, .filter_context = &others),
+                                      &error));
         OK(tare_sequence_prompt_tokens(sequence, &last, 1, NULL, &error));
         for (int i = 0; i < 30; i++, last = piece->token) {
             OK(tare_sequence_next(sequence, &piece, &error));
@@ -100,7 +103,8 @@ Test(control, progress_is_reported_by_the_batch_and_can_cancel) {
     OK(tare_sequence_evaluate(sequence, tokens, 35, 1, &error));
     cr_expect(reports.count == 4 && reports.done == 35 && reports.total == 35);
     reports = (struct reports){.stop_at = 20};
-    REFUSED(tare_sequence_evaluate(sequence, tokens, 35, 1, &error), TARE_ERROR_CANCELLED, "progress");
+    REFUSED(tare_sequence_evaluate(sequence, tokens, 35, 1, &error), TARE_ERROR_CANCELLED,
+            "progress");
     cr_expect_eq(tare_sequence_length(sequence), 55);
     float scores[12];
     reports = (struct reports){0};
@@ -111,7 +115,8 @@ Test(control, progress_is_reported_by_the_batch_and_can_cancel) {
 
 Test(control, a_model_shows_its_metadata) {
     tare_model *model = open_model(fixture("llama.gguf"), 0, NULL);
-    cr_expect_str_eq(tare_value_string(tare_model_metadata(model, "general.architecture"), ""), "llama");
+    cr_expect_str_eq(tare_value_string(tare_model_metadata(model, "general.architecture"), ""),
+                     "llama");
     cr_expect_null(tare_model_metadata(model, "absent"));
     tare_model_release(model);
 }
@@ -138,8 +143,9 @@ enum { DRAWN = 300 };
 
 /* Returns how many steps it took. */
 static uint32_t draw_cycles(uint32_t flags, tare_token *tokens, float *log_probabilities) {
-    tare_sequence *sequence =
-        open_sequence(fixture("llama"), MODEL(.context_tokens = 120, .logit_rows = 8, .cache_type = TARE_TYPE_F32, .flags = TARE_MODEL_TRACED));
+    tare_sequence *sequence = open_sequence(
+        fixture("llama"), MODEL(.context_tokens = 120, .logit_rows = 8, .cache_type = TARE_TYPE_F32,
+                                .flags = TARE_MODEL_TRACED));
     uint32_t steps = 0;
     OK(tare_context_trace(tare_sequence_context(sequence), count_steps, &steps, &error));
     OK(tare_sequence_set_sampling(
@@ -167,5 +173,6 @@ Test(control, a_draft_changes_no_token_and_saves_runs) {
     for (int i = 1; i < DRAWN; i++)
         departures += plain[i] != (plain[i - 1] + 1) % 11;
     cr_expect_gt(departures, 3);
-    cr_expect_lt(drafted_steps, plain_steps * 2 / 3, "%u of %u, with %u departures", drafted_steps, plain_steps, departures);
+    cr_expect_lt(drafted_steps, plain_steps * 2 / 3, "%u of %u, with %u departures", drafted_steps,
+                 plain_steps, departures);
 }

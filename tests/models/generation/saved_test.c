@@ -70,15 +70,17 @@ static void check_position_100(tare_sequence *sequence) {
     struct expected expected = read_expected("llama");
     OK(tare_sequence_evaluate(sequence, expected.tokens + 100, 1, 1, &error));
     cr_expect_lt(largest_difference(tare_sequence_logits(sequence, 0),
-                                    expected.logits + 4 * expected.logit_count, expected.logit_count),
+                                    expected.logits + 4 * expected.logit_count,
+                                    expected.logit_count),
                  2e-4);
 }
 
 Test(saved, a_new_process_goes_on_without_computing_again) {
     const char *path = test_text("%s/saved", test_folder());
     cr_assert_eq(in_child(save_hundred, path), 0);
-    tare_sequence *other = open_sequence(
-        fixture("llama"), MODEL(.context_tokens = 110, .sequence_count = 2, .cache_type = TARE_TYPE_F32));
+    tare_sequence *other =
+        open_sequence(fixture("llama"), MODEL(.context_tokens = 110, .sequence_count = 2,
+                                              .cache_type = TARE_TYPE_F32));
     tare_sequence *sequence;
     OK(tare_context_add_sequence(tare_sequence_context(other), &sequence, &error));
     OK(tare_sequence_evaluate(other, read_expected("llama").tokens + 9, 11, 0, &error));
@@ -103,7 +105,8 @@ Test(saved, every_type_of_cache_gives_the_same_logits) {
 }
 
 Test(saved, another_type_of_cache_is_computed_from_the_tokens) {
-    tare_sequence *from = begun("llama", TARE_TYPE_Q8_0, 100), *to = begun("llama", TARE_TYPE_F32, 0);
+    tare_sequence *from = begun("llama", TARE_TYPE_Q8_0, 100),
+                  *to = begun("llama", TARE_TYPE_F32, 0);
     OK(tare_sequence_restore(to, saved(from), &error));
     check_position_100(to);
     OK(tare_sequence_rewind(from, 0, &error));
@@ -121,7 +124,8 @@ Test(saved, format_version_1_is_read) {
     tare_sequence_set_progress(sequence, refuse_work, NULL);
     OK(tare_sequence_evaluate(sequence, expected.tokens + 7, 1, 1, &error));
     cr_expect_lt(largest_difference(tare_sequence_logits(sequence, 0),
-                                    expected.logits + 3 * expected.logit_count, expected.logit_count),
+                                    expected.logits + 3 * expected.logit_count,
+                                    expected.logit_count),
                  2e-4);
     tare_sequence_release(sequence);
 }
@@ -141,8 +145,11 @@ Test(saved, another_model_is_refused) {
     cr_assert_eq(unlink(name), 0);
     FILE *file = fopen(name, "wb");
     cr_assert(file && fwrite(bytes, file_bytes(weights), 1, file) == 1 && fclose(file) == 0);
-    const char *const others[][2] = {{tuned, "other weights"}, {fixture("qwen2"), "other weights"},
-                                     {with_settings("llama", "\"rope_scaling\": {\"type\": \"linear\", \"factor\": 2}"), "other settings"}};
+    const char *const others[][2] = {
+        {tuned, "other weights"},
+        {fixture("qwen2"), "other weights"},
+        {with_settings("llama", "\"rope_scaling\": {\"type\": \"linear\", \"factor\": 2}"),
+         "other settings"}};
     for (int i = 0; i < 3; i++) {
         tare_sequence *other = open_sequence(others[i][0], NULL);
         REFUSED(tare_sequence_restore(other, path, &error), TARE_ERROR_ARGUMENT, others[i][1]);
@@ -152,7 +159,8 @@ Test(saved, another_model_is_refused) {
 }
 
 Test(saved, a_damaged_file_is_refused_and_changes_nothing) {
-    tare_sequence *from = begun("llama", TARE_TYPE_F32, 3), *to = begun("llama", TARE_TYPE_F32, 100);
+    tare_sequence *from = begun("llama", TARE_TYPE_F32, 3),
+                  *to = begun("llama", TARE_TYPE_F32, 100);
     const char *path = saved(from);
     char *bytes = read_file(path);
     size_t count = file_bytes(path);
@@ -165,7 +173,8 @@ Test(saved, a_damaged_file_is_refused_and_changes_nothing) {
                       flipped == (at / 4 == 2 ? TARE_ERROR_UNSUPPORTED : TARE_ERROR_FORMAT),
                   "byte %zu gave %d and %d", at, cut, flipped);
     }
-    REFUSED(tare_sequence_restore(to, fixture("llama.gguf"), &error), TARE_ERROR_FORMAT, "not a saved sequence");
+    REFUSED(tare_sequence_restore(to, fixture("llama.gguf"), &error), TARE_ERROR_FORMAT,
+            "not a saved sequence");
     REFUSED(tare_sequence_restore(to, "absent", &error), TARE_ERROR_FILE, "absent");
     for (uint64_t call = 1; call <= 2; call++) {
         watched.refuse_call = watched.calls + call;

@@ -17,7 +17,8 @@ add_dependencies(test-cards tare-cpu tare-vulkan)
 
 tare_add_test(vulkan
     SOURCES accuracy_test.c budget_test.c devices_test.c faults_test.c layer_test.c limits_test.c
-            pipelines_test.c products.c submits_test.c
+            pipelines_test.c products.c sequences_test.c ../../models/together.c
+            submits_test.c
     LIBRARIES test-cards Vulkan::Vulkan Threads::Threads)
 if(TARE_COMMAND)
     target_sources(test-vulkan PRIVATE absence_test.c)

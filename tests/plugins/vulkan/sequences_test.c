@@ -25,7 +25,8 @@ Test(sequences, one_that_is_saved_on_one_device_goes_on_on_another) {
     const char *path = test_text("%s/saved", test_folder());
     for (int i = 0; i < 2; i++) {
         OK(tare_sequence_rewind(sequences[i], 0, &error));
-        OK(tare_sequence_evaluate(sequences[i], read_expected("llama").tokens + 20 * i, 11, 0, &error));
+        OK(tare_sequence_evaluate(sequences[i], read_expected("llama").tokens + 20 * i, 11, 0,
+                                  &error));
         OK(tare_sequence_save(sequences[i], path, &error));
         OK(tare_sequence_restore(sequences[1 - i], path, &error));
         cr_expect_lt(next_difference(sequences[0], sequences[1]), F32_TOLERANCE);
