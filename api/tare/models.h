@@ -297,8 +297,8 @@ TARE_API void tare_sequence_set_progress(tare_sequence *sequence, tare_progress_
 /* Writes its tokens and cache to a file, which is replaced only once the new one is whole. */
 TARE_API tare_status tare_sequence_save(tare_sequence *sequence, const char *path,
                                         tare_error *error);
-/* Replaces its tokens and cache by those of a file, saved on any device. A damaged file is
- * TARE_ERROR_FORMAT, and one of another model TARE_ERROR_ARGUMENT. */
+/* Replaces its tokens and cache by those of a file, saved on any device. A damaged file, or one of
+ * another model, is TARE_ERROR_FORMAT. */
 TARE_API tare_status tare_sequence_restore(tare_sequence *sequence, const char *path,
                                            tare_error *error);
 

@@ -172,7 +172,7 @@ static tare_status check_model(const tare_sequence *sequence, const struct heade
                          header->row_bytes != context->row_bytes)))
         difference = "layers";
     if (difference)
-        return fail(error, TARE_ERROR_ARGUMENT, "it was saved from a model with other %s than %s",
+        return fail(error, TARE_ERROR_FORMAT, "it was saved from a model with other %s than %s",
                     difference, checkpoint_path(sequence->model->checkpoint));
     return TARE_OK;
 }

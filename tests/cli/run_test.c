@@ -198,3 +198,23 @@ Test(run, bench_gives_medians_in_just_the_context_needed) {
     cr_expect(json_is_null(member(skipped, "prefill_tps")));
     cr_expect_eq(integer_at(skipped, "context"), 99);
 }
+
+Test(run, a_saved_run_goes_on_as_one_long_run_does_with_drafts) {
+    const json_t *whole = member(TARE_JSON(REPLY, "--temp", "0", "--draft"), "tokens");
+    TARE_JSON(REPLY, "--temp", "0", "-n", "15", "--save", "état.seq");
+    const json_t *rest = member(TARE_JSON("run", MODEL, "--cache", "f32", "--temp", "0",
+                                          "--ignore-eos", "-n", "25", "--restore", "état.seq"),
+                                "tokens");
+    cr_assert(json_array_size(whole) == 40 && json_array_size(rest) == 25);
+    for (size_t i = 0; i < 25; i++)
+        cr_assert(json_equal(json_array_get(rest, i), json_array_get(whole, 15 + i)));
+    check_failure(TARE("run", FIXTURE("qwen2"), "--restore", "état.seq", "--seed", "1"), 1,
+                  "other weights");
+}
+
+Test(run, bench_times_several_sequences_in_one_context) {
+    const json_t *result = TARE_JSON("bench", MODEL, "--sequences", "3", "--depth", "5",
+                                     "--prefill", "4", "--decode", "2", "--repeat", "1");
+    cr_expect_eq(integer_at(result, "context"), 3 * (5 + 4));
+    cr_expect_gt(json_real_value(member(result, "decode_tps")), 0);
+}

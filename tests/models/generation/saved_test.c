@@ -152,7 +152,7 @@ Test(saved, another_model_is_refused) {
          "other settings"}};
     for (int i = 0; i < 3; i++) {
         tare_sequence *other = open_sequence(others[i][0], NULL);
-        REFUSED(tare_sequence_restore(other, path, &error), TARE_ERROR_ARGUMENT, others[i][1]);
+        REFUSED(tare_sequence_restore(other, path, &error), TARE_ERROR_FORMAT, others[i][1]);
         tare_sequence_release(other);
     }
     tare_sequence_release(from);
