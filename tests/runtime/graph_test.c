@@ -84,6 +84,35 @@ Test(graph, names_bad_operands) {
     REJECTS(tare_graph_norm(graph, TARE_OP_RMS_NORM, x, 0, 0, -1), ARGUMENT, "epsilon");
 }
 
+#define CONVOLUTION(...) OPTIONS(tare_convolution_options, __VA_ARGS__)
+
+static tare_tensor taps(tare_dim channels) {
+    return random_constant(graph, SHAPE(4, 3, channels));
+}
+
+Test(graph, names_bad_signals) {
+    REJECTS(tare_graph_convolve(graph, x, taps(15), NULL), ARGUMENT, "weight [outputs, taps, ch");
+    REJECTS(tare_graph_convolve(graph, x, x, NULL), ARGUMENT, "must have 3 axes");
+    REJECTS(tare_graph_convolve(graph, x, taps(16), CONVOLUTION(.stride = 2)), ARGUMENT,
+            "the stride divides");
+    REJECTS(tare_graph_convolve(graph, x, taps(16), CONVOLUTION(.past = x)), ARGUMENT, "past [n, ");
+    REJECTS(tare_graph_convolve(graph, x, taps(16),
+                                CONVOLUTION(.bias = random_constant(graph, SHAPE(5)))),
+            ARGUMENT, "bias [outputs]");
+    REJECTS(tare_graph_convolve(graph, x, taps(16), CONVOLUTION(.dilation = UINT32_MAX)), BOUNDS,
+            "reach over");
+    REJECTS(tare_graph_convolve_transposed(graph, x, taps(16), CONVOLUTION(.dilation = 1 << 24)),
+            BOUNDS, "the reach of the taps");
+    REJECTS(tare_graph_pick_steps(graph, tare_graph_permute(graph, x, (uint32_t[]){1, 0}), 0, ids),
+            ARGUMENT, "x [any size, channels]");
+    REJECTS(tare_graph_lstm(graph, x, random_constant(graph, SHAPE(16, 5)), 0), ARGUMENT,
+            "weight [4 * width, width]");
+    REJECTS(tare_graph_lstm(graph, x, random_constant(graph, SHAPE(16, 4)), x), ARGUMENT,
+            "initial [2, width]");
+    cr_assert_eq(tare_graph_convolve_transposed(NULL, 1, 1, NULL), 0);
+    cr_assert_eq(tare_graph_lstm(NULL, 1, 1, 0), 0);
+}
+
 Test(graph, keeps_results_within_their_stage) {
     begin();
     tare_tensor y = tare_graph_unary(graph, TARE_OP_RELU, x);
