@@ -24,8 +24,12 @@ static tare_status read_options(tare_model_options *options, const tare_model_op
         options->session_count = 1;
     if (!options->cache_type)
         options->cache_type = TARE_TYPE_F16;
-    if (options->weight_type && !tare_type_describe(options->weight_type))
-        return fail(error, TARE_ERROR_ARGUMENT, "unknown weight type %d", options->weight_type);
+    if (options->weight_type &&
+        (options->weight_type < TARE_TYPE_Q4_0 || options->weight_type > TARE_TYPE_Q6_K)) {
+        const tare_type_info *type = tare_type_describe(options->weight_type);
+        return fail(error, TARE_ERROR_ARGUMENT, "weights cannot be quantised to %s",
+                    type ? type->name : "an unknown type");
+    }
     if (options->cache_type != TARE_TYPE_F16 && options->cache_type != TARE_TYPE_F32 &&
         options->cache_type != TARE_TYPE_Q8_0) {
         const tare_type_info *type = tare_type_describe(options->cache_type);
@@ -119,6 +123,18 @@ static tare_status check_context(const tare_model *model, tare_error *error) {
     return TARE_OK;
 }
 
+static void note_quantised_files(const tare_model *model) {
+    for (uint32_t i = 0; i < checkpoint_tensor_count(model->checkpoint); i++) {
+        const tare_type_info *type =
+            tare_type_describe(checkpoint_tensor_at(model->checkpoint, i)->type);
+        if (type && type->block_values > 1) {
+            tare_runtime_log(model->runtime, TARE_LOG_WARNING,
+                             "weights that are already quantised keep their types");
+            return;
+        }
+    }
+}
+
 static tare_status read_tokenizer(tare_model *model, tare_error *error) {
     model->vocabulary.start_token = TARE_NO_TOKEN;
     if (!tokenizer_is_present(model->checkpoint))
@@ -149,6 +165,8 @@ static tare_status read_and_plan(tare_model *model, const char *path, const tare
         status = check_cache(model, error);
     if (!status)
         status = check_context(model, error);
+    if (!status && model->options.weight_type)
+        note_quantised_files(model);
     return status ? status : fit_choose(model, error);
 }
 

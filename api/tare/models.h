@@ -176,8 +176,10 @@ typedef struct tare_model_options {
     /* Ended by one without a pattern; copied. Weights have the names that they have in the file,
      * and a layer's caches are named to match: "blk.3.key_cache", "blk.3.value_cache". */
     const tare_pin *pins;
-    tare_task task;          /* default: the family's own */
-    tare_type weight_type;   /* quantises float matrices to this while loading; default: none */
+    tare_task task; /* default: the family's own */
+    /* Quantises float matrices while loading, to any type that tare_graph_cast can. The head gets
+     * Q8_0, and rows that are not whole blocks a finer type with smaller ones. Default: none. */
+    tare_type weight_type;
     uint32_t sequence_count; /* in each context; default 1 */
 } tare_model_options;
 

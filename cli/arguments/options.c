@@ -81,7 +81,8 @@ const struct option_row options[] = {
     {GROUP_PLANNING, 0, "cache", "TYPE", KIND_CACHE, FIELD(cache),
      .help = "Type of the KV cache: f16, f32 or q8_0", .preset = "f16"},
     {GROUP_PLANNING, 0, "quantize", "TYPE", KIND_WEIGHTS, FIELD(quantize),
-     .help = "Quantise float weights while loading: q8_0, q4_0 or q4_k"},
+     .help =
+         "Quantise float weights while loading: q8_0, q6_k, q5_k, q5_1, q5_0, q4_k, q4_1 or q4_0"},
     {GROUP_PLANNING, 0, "no-mmap", NULL, KIND_FLAG, FIELD(no_mmap),
      .help = "Read the weights into memory instead of mapping them"},
     {GROUP_PLANNING, 0, "pin", "GLOB=DEVICE", KIND_PIN, FIELD(pins),

@@ -10,7 +10,9 @@
 
 static const char DIGITS[] = "0123456789";
 static const tare_type CACHE_TYPES[] = {TARE_TYPE_F16, TARE_TYPE_F32, TARE_TYPE_Q8_0, 0};
-static const tare_type WEIGHT_TYPES[] = {TARE_TYPE_Q8_0, TARE_TYPE_Q4_0, TARE_TYPE_Q4_K, 0};
+static const tare_type WEIGHT_TYPES[] = {TARE_TYPE_Q8_0, TARE_TYPE_Q6_K, TARE_TYPE_Q5_K,
+                                         TARE_TYPE_Q5_1, TARE_TYPE_Q5_0, TARE_TYPE_Q4_K,
+                                         TARE_TYPE_Q4_1, TARE_TYPE_Q4_0, 0};
 
 static tare_status read_count(const struct option_row *option, const char *value, uint64_t *count,
                               tare_error *error) {

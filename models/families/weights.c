@@ -135,11 +135,35 @@ const tare_tensor_info *weights_find(const struct network *network, enum part pa
     return find(network, part, "weight", &name);
 }
 
-static tare_type loaded_type(const struct network *network, tare_type stored, tare_dim columns) {
-    const tare_type_info *from = tare_type_describe(stored);
-    const tare_type_info *to = tare_type_describe(network->sizes.weight_type);
-    return from && to && from->block_values == 1 && columns % to->block_values == 0 ? to->type
-                                                                                    : stored;
+static bool may_be_head(const struct network *network, enum part part) {
+    const tare_tensor_info *own = weights_find(network, part);
+    const tare_tensor_info *head = weights_find(network, PART_HEAD);
+    return part == PART_HEAD || (part == PART_EMBEDDING &&
+                                 (network->architecture->head == HEAD_TIED || !head ||
+                                  (head->source == own->source && head->offset == own->offset)));
+}
+
+/* What a matrix that the checkpoint has is quantised to, or else the type that it is stored in. */
+static tare_type loaded_type(const struct network *network, enum part part, tare_type stored,
+                             tare_dim columns) {
+    tare_type type = network->sizes.weight_type;
+    if (!type || tare_type_describe(stored)->block_values > 1 || part == PART_POSITIONS ||
+        part == PART_TOKEN_TYPES)
+        return stored;
+    /* Every error of the head is one of a logit: at 4 bits, GPT-2's perplexity grows tenfold. */
+    if (may_be_head(network, part))
+        type = TARE_TYPE_Q8_0;
+    /* Small blocks need more bits to be as exact as large ones. */
+    if (columns % tare_type_describe(type)->block_values)
+        type = type == TARE_TYPE_Q4_K   ? TARE_TYPE_Q5_0
+               : type == TARE_TYPE_Q5_K ? TARE_TYPE_Q5_1
+                                        : TARE_TYPE_Q8_0;
+    return columns % tare_type_describe(type)->block_values ? stored : type;
+}
+
+static uint64_t matrix_bytes(tare_type type, tare_dim rows, tare_dim columns) {
+    const tare_type_info *info = tare_type_describe(type);
+    return (uint64_t)rows * (columns / info->block_values) * info->block_bytes;
 }
 
 tare_tensor weights_matrix(struct network *network, enum part part, tare_dim rows,
@@ -149,8 +173,12 @@ tare_tensor weights_matrix(struct network *network, enum part part, tare_dim row
                          !settings_are_gguf(&network->source) && is_in_layer(part);
     const tare_dim shape[] = {is_transposed ? columns : rows, is_transposed ? rows : columns};
     tare_tensor matrix = add_parameter(network, part, "weight", 2, shape);
+    if (!matrix)
+        return 0;
     tare_type stored = tare_graph_type(graph, matrix);
-    tare_type type = loaded_type(network, stored, columns);
+    tare_type type = loaded_type(network, part, stored, columns);
+    network->ports.weight_bytes -=
+        matrix_bytes(stored, rows, columns) - matrix_bytes(type, rows, columns);
     if (is_transposed)
         matrix = tare_graph_permute(graph, matrix, (uint32_t[]){1, 0});
     return is_transposed || type != stored ? fold(network, part, "weight", matrix, type) : matrix;

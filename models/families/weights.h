@@ -12,7 +12,7 @@ const tare_tensor_info *weights_find(const struct network *network, enum part pa
 tare_tensor weights_named(struct network *network, const char *name, uint32_t rank,
                           const tare_dim *shape);
 
-/* [rows, columns], in the type that it is stored in. */
+/* [rows, columns], in the type that it is stored in, unless floats are to be quantised. */
 tare_tensor weights_matrix(struct network *network, enum part part, tare_dim rows,
                            tare_dim columns);
 /* F32 [width]. A bias that is absent and not required gives 0. */
