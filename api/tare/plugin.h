@@ -262,10 +262,10 @@ typedef uint64_t tare_fence;
 typedef struct tare_launch {
     uint32_t struct_size;
     uint32_t size_count;
-    const int64_t *sizes; /* any of them may be 0 */
+    const int64_t *sizes; /* of the graph's symbols; any of them may be 0 */
     tare_fence after;
-    /* Another thread may set it. Read it atomically between tiles or submits, and if it is nonzero
-     * stop with TARE_ERROR_CANCELLED. */
+    /* Never null. Another thread may set it. Read it atomically between tiles or submits, and if it
+     * is nonzero stop with TARE_ERROR_CANCELLED. */
     const int32_t *cancelled;
 } tare_launch;
 
@@ -295,7 +295,7 @@ typedef struct tare_plugin {
      */
     void (*layout)(const tare_device *device, const tare_operand *state,
                    const tare_node *const *uses, uint32_t use_count, tare_layout *layout);
-    /* Optional if `layout` is. It is finished when it returns, and does not allocate. */
+    /* Needed with `layout`. It is finished when it returns, and does not allocate. */
     tare_status (*exchange)(const tare_device *device, const tare_exchange *exchange,
                             tare_error *error);
 
