@@ -4,7 +4,7 @@
  *
  * A text of any length is spoken a passage at a time, in one voice and within the model's plan.
  * Handles follow the rules of tare.h, and a speaker belongs to one thread at a time. A model that
- * does not speak is TARE_ERROR_UNSUPPORTED. */
+ * does not speak is TARE_ERROR_STATE. */
 #ifndef TARE_SPEECH_H
 #define TARE_SPEECH_H
 
@@ -35,8 +35,9 @@ enum {
 
 /* "semantic", "coarse", "fine" or "codec"; null for any other value. */
 TARE_API const char *tare_speech_stage_name(tare_speech_stage stage);
-/* Plans one stage alone, with the model's sizes, to show its share. In the model's own plan the
- * stages' weights add up, while they have one arena and one cache in common. Release the plan. */
+/* Plans one stage alone, with the model's sizes and without its pins, to show its share. In the
+ * model's own plan the stages' weights add up, while they have one arena and one cache in common.
+ * Release the plan. */
 TARE_API tare_status tare_speech_plan_stage(const tare_model *model, tare_speech_stage stage,
                                             tare_plan **plan, tare_error *error);
 
@@ -45,7 +46,7 @@ TARE_API tare_status tare_speech_plan_stage(const tare_model *model, tare_speech
  * Once a speaker is open, only tare_speaker_set_voice allocates. A call that is refused for its
  * arguments changes nothing. */
 
-/* Loads the model, unless that is done already. It counts as one of the model's sequences. */
+/* Loads the model, unless that is done already. It takes one of the model's sessions. */
 TARE_API tare_status tare_speaker_open(tare_model *model, tare_speaker **speaker,
                                        tare_error *error);
 TARE_API void tare_speaker_retain(tare_speaker *speaker);
@@ -92,8 +93,9 @@ typedef struct tare_audio {
     tare_speech_stage stage;
     const float *samples; /* one channel, nominally from -1 to 1 */
     uint32_t sample_count;
-    /* Of this stage's work on this passage: tokens, or for the codec frames. The semantic stage
-     * usually ends before its total. */
+    /* Of this stage's work on this passage: tokens, passes of the fine stage, or frames of the
+     * codec. The semantic stage lowers its total when it ends early, as it usually does. It starts
+     * again with a shorter passage if a long one did not end in time. */
     uint32_t done;
     uint32_t total;
     uint32_t ends_passage;
