@@ -6,7 +6,7 @@
 #include <string.h>
 
 /* A tile reads and writes runs of several cache lines, and fits the second-level cache. */
-enum { TILE_ROWS = 64, TILE_COLUMNS = 256, GATHERED_VALUES = 256 };
+enum { TILE_ROWS = 128, TILE_COLUMNS = 128, GATHERED_VALUES = 256 };
 enum { TO, FROM };
 
 struct copy {

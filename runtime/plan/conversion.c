@@ -31,8 +31,10 @@ static bool find_rows(const struct tensor *view, int64_t *rows, int64_t *stride)
 static void size_tiles(struct conversion *conversion, uint32_t worker_count) {
     int64_t values = min_i64((int64_t)worker_count * WORKER_VALUES, MAX_TILE_VALUES);
     int64_t columns = values;
-    if (conversion->is_transposed && conversion->is_direct)
+    if (conversion->is_transposed && conversion->is_direct) {
         columns = max_i64(values / conversion->rows / COLUMN_MULTIPLE, 1) * COLUMN_MULTIPLE;
+        values = MAX_TILE_VALUES;
+    }
     conversion->tile_columns = min_i64(columns, conversion->columns);
     conversion->tile_rows = min_i64(values / conversion->tile_columns, conversion->rows);
 }

@@ -14,13 +14,15 @@ static void encode_q8(struct q8_block *block, const float *from) {
     float scale = vec_largest(largest) / 127 + vec_sum(poison);
     float inverse = scale > 0x1p-100f ? 1 / scale : 0;
     block->scale = f32_to_f16(scale);
+    int32_t levels[Q8_VALUES];
     UNROLL
     for (int i = 0; i < Q8_VALUES; i += VEC_LANES) {
-        typedef int8_t bytes __attribute__((vector_size(VEC_LANES)));
-        bytes values =
-            __builtin_convertvector(vec_to_integers(vec_load(from + i) * inverse), bytes);
-        memcpy(block->values + i, &values, sizeof values);
+        ivec some = vec_to_integers(vec_load(from + i) * inverse);
+        memcpy(levels + i, &some, sizeof some);
     }
+    /* Compilers narrow a whole array with packs, but one vector lane by lane. */
+    for (int i = 0; i < Q8_VALUES; i++)
+        block->values[i] = (int8_t)levels[i];
 }
 
 void ISA_NAME(row_encode)(tare_type type, void *to, const float *from, int64_t count) {
