@@ -34,6 +34,8 @@ struct attention_task {
     int64_t head; /* of the keys */
     int64_t first_row, row_count;
     struct span slots; /* `first` is a multiple of KEY_BLOCK */
+    /* Where the worker will go on after this; the head is -1 if that is not known. */
+    int64_t next_head, next_slot;
     /* Scratch, on cache lines. Crosswise, the first two are transposed, and have whole vectors of
      * rows. */
     float *queries; /* [row_count, padded_width] */

@@ -1,4 +1,5 @@
-/* Sharing attention out among the workers. The shares depend on the sizes and spans alone. */
+/* Sharing attention out among the workers. The tasks, and so the results, depend on the sizes and
+ * spans alone. */
 #include "plugins/cpu/attention/attention.h"
 
 #include "plugins/cpu/families.h"
@@ -11,10 +12,13 @@ enum {
     /* With fewer tasks than this, the slots are split among several, whose outputs are joined. */
     ENOUGH_TASKS = 64,
     MAX_SPLIT_ROWS = 1024, /* outputs that may wait to be joined */
-    /* n slots make sqrt(n / SPLIT_SLOTS) splits: more would spend their time starting a stream from
-     * memory, and fewer would leave workers idle. */
-    SPLIT_SLOTS = 64,
-    CROSSWISE_ROWS = 8,       /* fewer would leave too many lanes empty */
+    /* n slots make sqrt(n / SPLIT_SLOTS) splits: more would spend their time starting and joining,
+       and fewer would leave workers idle. */
+    SPLIT_SLOTS = 128,
+    CROSSWISE_ROWS = 8, /* fewer would leave too many lanes empty */
+    /* So few rows wait for memory, which must not go idle between their tasks. */
+    CHAINED_ROWS = 16,
+    CHAINS_PER_WORKER = 2,
     INLINE_PRODUCTS = 1 << 15 /* so few multiplications are not worth waking a worker */
 };
 
@@ -28,10 +32,11 @@ struct shares {
     struct attention attention;
     const struct attention_kernels *kernels;
     struct scratch scratch;
-    int64_t rows; /* of one key head */
-    int64_t block_rows, block_count;
+    int64_t rows;   /* of one key head */
+    bool are_apart; /* each token is a block, whose own span is split */
+    int64_t block_rows;
     struct span slots;
-    int64_t split_slots, split_count;
+    uint32_t block_count, split_count, task_count, chain_count;
 };
 
 static int64_t most_splits(int64_t query_count) {
@@ -70,35 +75,65 @@ static void find_split_row(const struct shares *shares, int64_t index, float **o
     *weight = (struct row_weight *)(workspace + shares->scratch.split_weights) + index;
 }
 
-static void run_task(void *context, uint32_t number, uint32_t worker) {
-    const struct shares *shares = context;
-    const struct attention *attention = &shares->attention;
-    float *own = (float *)attention->job->workspace + worker * shares->scratch.per_worker;
-    int64_t split = number % shares->split_count, block = number / shares->split_count;
+static int64_t split_length(struct span slots, int64_t split_count) {
+    return round_up(divide_up(max_i64(slots.end - slots.first, 1), split_count), KEY_BLOCK);
+}
+
+/* The head, rows and slots of a task. */
+static struct attention_task describe_task(const struct shares *shares, uint32_t number) {
+    uint32_t split = number % shares->split_count, block = number / shares->split_count;
     /* Under a causal mask the last rows have the most to do, so they go first. */
-    int64_t first_row =
-        (shares->block_count - 1 - block % shares->block_count) * shares->block_rows;
-    int64_t first_slot = shares->slots.first + split * shares->split_slots;
-    struct row_weight weights[MAX_TASK_ROWS];
-    struct attention_task task = {
+    int64_t index = shares->block_count - 1 - block % shares->block_count;
+    struct span slots = shares->slots;
+    if (shares->are_apart) {
+        slots = token_span(&shares->attention, index, slots);
+        slots.first &= -KEY_BLOCK;
+    }
+    int64_t length = split_length(slots, shares->split_count);
+    int64_t first_slot = slots.first + split * length, first_row = index * shares->block_rows;
+    return (struct attention_task){
         .head = block / shares->block_count,
+        .next_head = -1,
         .first_row = first_row,
         .row_count = min_i64(shares->block_rows, shares->rows - first_row),
-        .slots = {first_slot, min_i64(first_slot + shares->split_slots, shares->slots.end)},
-        .queries = own + shares->scratch.queries,
-        .scores = own + shares->scratch.scores,
-        .staged = own + shares->scratch.staged,
-        .outputs = own + shares->scratch.outputs,
-        .weights = weights,
+        .slots = {first_slot, min_i64(first_slot + length, slots.end)},
     };
+}
+
+static void run_task(const struct shares *shares, struct attention_task task, int64_t split,
+                     uint32_t worker) {
+    const struct attention *attention = &shares->attention;
+    float *own = (float *)attention->job->workspace + worker * shares->scratch.per_worker;
+    struct row_weight weights[MAX_TASK_ROWS];
+    task.queries = own + shares->scratch.queries;
+    task.scores = own + shares->scratch.scores;
+    task.staged = own + shares->scratch.staged;
+    task.outputs = own + shares->scratch.outputs;
+    task.weights = weights;
     if (shares->split_count > 1)
         find_split_row(shares,
-                       (split * attention->keys.heads + task.head) * shares->rows + first_row,
+                       (split * attention->keys.heads + task.head) * shares->rows + task.first_row,
                        &task.outputs, &task.weights);
     shares->kernels->attend(attention, &task);
     for (int64_t i = 0; i < task.row_count && shares->split_count == 1; i++)
-        shares->kernels->finish(attention, result_row(attention, task.head, first_row + i),
+        shares->kernels->finish(attention, result_row(attention, task.head, task.first_row + i),
                                 task.outputs + i * attention->padded_width, weights + i, 1, 0);
+}
+
+/* A chain is consecutive tasks, each of which fetches the first slots of the next as it ends. */
+static void run_chain(void *context, uint32_t chain, uint32_t worker) {
+    const struct shares *shares = context;
+    uint32_t number = (uint64_t)shares->task_count * chain / shares->chain_count;
+    uint32_t end = (uint64_t)shares->task_count * (chain + 1) / shares->chain_count;
+    for (struct attention_task next = describe_task(shares, number); number < end; number++) {
+        struct attention_task task = next;
+        if (number + 1 < end) {
+            next = describe_task(shares, number + 1);
+            task.next_head = next.head;
+            task.next_slot = next.slots.first;
+        }
+        run_task(shares, task, number % shares->split_count, worker);
+    }
 }
 
 static void join_splits(const void *context, int64_t first, int64_t end) {
@@ -133,15 +168,41 @@ static tare_status cover_spans(const struct attention *attention, struct span *c
     return status;
 }
 
+/* The longest span if no token shares a slot with the one before it, as when each of several
+ * sequences decodes one; or else 0. */
+static int64_t longest_span_apart(const struct attention *attention, struct span cover) {
+    struct span previous = {0, 0};
+    int64_t longest = 0;
+    for (int64_t token = 0; token < attention->queries.shape[1]; token++) {
+        struct span span = token_span(attention, token, cover);
+        if (max_i64(span.first, previous.first) < min_i64(span.end, previous.end))
+            return 0;
+        longest = max_i64(longest, span.end - span.first);
+        previous = span;
+    }
+    return longest;
+}
+
 static void divide(struct shares *shares) {
-    int64_t heads = shares->attention.keys.heads, length = shares->slots.end - shares->slots.first;
-    shares->block_rows = min_i64(shares->rows, MAX_TASK_ROWS);
+    const struct attention *attention = &shares->attention;
+    int64_t heads = attention->keys.heads, length = longest_span_apart(attention, shares->slots);
+    shares->are_apart = length && attention->group <= MAX_TASK_ROWS;
+    if (!shares->are_apart)
+        length = shares->slots.end - shares->slots.first;
+    shares->block_rows =
+        shares->are_apart ? attention->group : min_i64(shares->rows, MAX_TASK_ROWS);
     shares->block_count = divide_up(shares->rows, shares->block_rows);
     int64_t splits = min_i64(divide_up(ENOUGH_TASKS, heads * shares->block_count),
                              most_splits(heads * shares->rows));
-    splits = max_i64(min_i64(splits, (int64_t)sqrt((double)length / SPLIT_SLOTS)), 1);
-    shares->split_slots = max_i64(round_up(divide_up(length, splits), KEY_BLOCK), KEY_BLOCK);
-    shares->split_count = max_i64(divide_up(length, shares->split_slots), 1);
+    shares->split_count = max_i64(min_i64(splits, (int64_t)sqrt((double)length / SPLIT_SLOTS)), 1);
+    shares->chain_count = shares->task_count = heads * shares->block_count * shares->split_count;
+    if (saturating_multiply(heads * shares->rows * attention->keys.width, length + KEY_BLOCK) <=
+        INLINE_PRODUCTS)
+        shares->chain_count = 1;
+    else if (shares->block_rows <= CHAINED_ROWS)
+        shares->chain_count =
+            min_u64(shares->task_count,
+                    (uint64_t)CHAINS_PER_WORKER * attention->job->cpu->host->worker_count);
 }
 
 static tare_status run(const struct job *job) {
@@ -173,13 +234,10 @@ static tare_status run(const struct job *job) {
         attention->bias.strides[1] = 0;
     divide(&shares);
 
-    uint32_t task_count = attention->keys.heads * shares.block_count * shares.split_count;
-    if (saturating_multiply(query_count * width,
-                            shares.slots.end - shares.slots.first + KEY_BLOCK) > INLINE_PRODUCTS)
-        job_parallel(job, run_task, &shares, task_count);
+    if (shares.chain_count > 1)
+        job_parallel(job, run_chain, &shares, shares.chain_count);
     else
-        for (uint32_t task = 0; task < task_count; task++)
-            run_task(&shares, task, 0);
+        run_chain(&shares, 0, 0);
     if (shares.split_count > 1 && !job_cancelled(job))
         job_ranges(job, join_splits, &shares, query_count, shares.split_count * width);
     return status;

@@ -20,6 +20,10 @@ INLINE vec load_column(tare_type type, const char *row, int64_t block_stride, in
     return type == TARE_TYPE_F16 ? vec_load_f16(from) : vec_load(from);
 }
 
+INLINE void fetch(uintptr_t address) {
+    __builtin_prefetch((const void *)address); // NOLINT(performance-no-int-to-ptr)
+}
+
 /* One tile of the product, held in registers. */
 INLINE void multiply_tile(const struct band *band, const struct cache_panel *panel,
                           struct lookahead *lookahead, int64_t column, tare_type type, int rows,
@@ -32,8 +36,8 @@ INLINE void multiply_tile(const struct band *band, const struct cache_panel *pan
         panel->data + band->depth.first * step + column_offset(type, block_stride, column);
     float *c = band->c + column;
     int step_bytes = vectors * VEC_LANES * (int)type_bytes(type);
-    uintptr_t next = lookahead->next;
-    int64_t pace = divide_up(lookahead->pace * step_bytes, LINE_BYTES);
+    uintptr_t next = lookahead->keys, gap = lookahead->values - next;
+    int64_t pace = divide_up(lookahead->pace * step_bytes, 2 * LINE_BYTES);
 
     vec sums[MAX_BAND_ROWS][MAX_VECTORS];
     UNROLL
@@ -45,8 +49,10 @@ INLINE void multiply_tile(const struct band *band, const struct cache_panel *pan
     for (int64_t left = band->depth.end - band->depth.first; left > 0;
          left--, a += a_step, b += step, next += pace) {
         UNROLL
-        for (int byte = 0; byte < step_bytes; byte += LINE_BYTES)
-            __builtin_prefetch((const char *)next + byte); // NOLINT(performance-no-int-to-ptr)
+        for (int byte = 0; byte < step_bytes; byte += 2 * LINE_BYTES) {
+            fetch(next + byte);
+            fetch(next + gap + byte);
+        }
         /* The compiler loads each operand once; the order decides which side stays in registers. */
         UNROLL
         for (int n = 0; n < rows * vectors; n++) {
@@ -62,7 +68,8 @@ INLINE void multiply_tile(const struct band *band, const struct cache_panel *pan
         for (int i = 0; i < vectors; i++)
             vec_store(c + row * c_stride + i * VEC_LANES, sums[row][i]);
     }
-    lookahead->next = next;
+    lookahead->keys = next;
+    lookahead->values = next + gap;
 }
 
 INLINE void multiply_rows(const struct band *band, const struct cache_panel *panel,

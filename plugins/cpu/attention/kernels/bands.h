@@ -14,11 +14,16 @@ struct cache_panel {
     int64_t block_stride; /* in bytes, from one run of columns to the next */
 };
 
-/* Memory to fetch while a product runs, so that the next product need not wait for it. */
+/* Memory to fetch while a product runs, so that later ones need not wait for it. Memory gives two
+ * streams at once about a fifth faster than one. */
 struct lookahead {
-    uintptr_t next;
-    int64_t pace; /* bytes for each 64 of the panel that are read */
+    uintptr_t keys, values;
+    int64_t pace; /* bytes of each, for every 128 of the panel that are read */
 };
+
+static inline struct lookahead no_lookahead(const struct cache_panel *panel) {
+    return (struct lookahead){(uintptr_t)panel->data, (uintptr_t)panel->data, 0};
+}
 
 /* c[rows, columns] = a[rows, depth] times the panel, plus c if `adds`. Columns are taken in whole
  * vectors from a multiple of KEY_BLOCK. An element's value does not depend on the rows or columns

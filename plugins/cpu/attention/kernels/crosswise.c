@@ -6,8 +6,8 @@
 
 #include <float.h>
 
-/* So that a tile's values and scores stay in the first cache together. */
-enum { CROSSWISE_SLOTS = 64 };
+/* Short, so that a tile's values stay in the first cache. */
+enum { CROSSWISE_SLOTS = 96 };
 
 void ISA_NAME(crosswise_start)(struct tile *tile) {
     const struct attention *attention = tile->attention;
@@ -33,14 +33,6 @@ void ISA_NAME(crosswise_start)(struct tile *tile) {
     }
 }
 
-/* A head's slots lie too far apart for the processor to foresee. They need not exist. */
-INLINE void fetch_slots(const struct cache *cache, int64_t head, int64_t slot, int64_t count) {
-    uintptr_t row = (uintptr_t)cache_at(cache, head, 0) + slot * cache->slot_stride;
-    for (; count > 0; count--, row += cache->slot_stride)
-        for (size_t byte = 0; byte < cache->width * sizeof(float); byte += CPU_ALIGNMENT)
-            __builtin_prefetch((const char *)row + byte, 0, 2); // NOLINT(performance-no-int-to-ptr)
-}
-
 /* keys [slots, width] times queries [width, rows] -> scores [slots, rows] */
 static void score(const struct tile *tile) {
     const struct attention_task *task = tile->task;
@@ -48,7 +40,7 @@ static void score(const struct tile *tile) {
     struct cache_panel queries = {(const char *)task->queries, TARE_TYPE_F32,
                                   tile->slot_step * (int64_t)sizeof(float),
                                   KEY_BLOCK * sizeof(float)};
-    struct lookahead none = {(uintptr_t)queries.data, 0};
+    struct lookahead none = no_lookahead(&queries);
     struct band band = {
         .c_stride = tile->slot_step,
         .a_stride = keys->slot_stride / (int64_t)sizeof(float),
@@ -60,8 +52,6 @@ static void score(const struct tile *tile) {
         band.rows = band_height(tile->used.end - slot);
         band.c = task->scores + slot * tile->slot_step;
         band.a = cache_at(keys, task->head, tile->first + slot);
-        fetch_slots(&tile->attention->values, task->head, tile->first + slot, band.rows);
-        fetch_slots(keys, task->head, tile->first + slot + 2 * MAX_BAND_ROWS, band.rows);
         ISA_NAME(band_multiply)(&band, &queries, &none);
     }
 }

@@ -77,6 +77,11 @@ struct cache_panel ISA_NAME(values_panel)(const struct cache *values, int64_t he
     for (int64_t slot = used.first; slot < used.end; slot += run) {
         const void *from = cache_at(values, head, tile + slot);
         float *to = staged + slot * stride;
+        if (values->type == TARE_TYPE_F32) {
+            for (int64_t i = 0; i < width; i += VEC_LANES)
+                vec_store(to + i, vec_load_part((const float *)from + i, width - i));
+            continue;
+        }
         vec_store(to + stride - VEC_LANES, vec_zero());
         if (values->type == TARE_TYPE_Q8_0)
             decode_q8_values(to, from, run * width / Q8_VALUES);

@@ -3,16 +3,35 @@
 
 #include <float.h>
 
-/* Spreads the fetching of one head's slots, from `slot` on, over the tile's products with `panel`.
+/* Where a slot lies, counting on past the task's end into the next; `otherwise` if that is unknown.
  */
+static uintptr_t find_ahead(const struct attention_task *task, const struct cache *cache,
+                            int64_t slot, uintptr_t otherwise) {
+    bool is_own = slot < task->slots.end;
+    if (!is_own && task->next_head < 0)
+        return otherwise;
+    slot += is_own ? 0 : task->next_slot - task->slots.end;
+    return (uintptr_t)cache_at(cache, is_own ? task->head : task->next_head, 0) +
+           slot * cache->slot_stride;
+}
+
+/* Each of a tile's two products, numbered by `half`, fetches half a tile of keys and of values: the
+ * keys one tile ahead, and the values half as far. */
 static struct lookahead look_ahead(const struct tile *tile, const struct cache_panel *panel,
-                                   const struct cache *cache, int64_t slot) {
-    if (slot >= tile->task->slots.end || cache->layout == LAYOUT_PUBLIC)
-        return (struct lookahead){(uintptr_t)panel->data, 0};
+                                   int half) {
+    const struct cache *keys = &tile->attention->keys, *values = &tile->attention->values;
+    const struct attention_task *task = tile->task;
+    struct lookahead ahead = no_lookahead(panel);
+    if (keys->layout == LAYOUT_PUBLIC || values->layout == LAYOUT_PUBLIC)
+        return ahead;
+    int64_t lead = min_i64(task->slots.end - task->slots.first, TILE_SLOTS);
+    int64_t slot = tile->first + tile->used.first + half * (tile->used.end - tile->used.first) / 2;
     int64_t read_bytes =
-        band_count(tile->end_row - tile->first_row) * cache->width * type_bytes(panel->type);
-    return (struct lookahead){(uintptr_t)cache_at(cache, tile->task->head, slot),
-                              divide_up(64 * cache->slot_stride, read_bytes)};
+        band_count(tile->end_row - tile->first_row) * keys->width * type_bytes(panel->type);
+    ahead.keys = find_ahead(task, keys, slot + lead, ahead.keys);
+    ahead.values = find_ahead(task, values, slot + lead / 2, ahead.values);
+    ahead.pace = divide_up(64 * keys->slot_stride, read_bytes);
+    return ahead;
 }
 
 static void score(const struct tile *tile) {
@@ -20,8 +39,7 @@ static void score(const struct tile *tile) {
     const struct attention_task *task = tile->task;
     struct cache_panel keys =
         ISA_NAME(keys_panel)(&attention->keys, task->head, tile->first, tile->used, task->staged);
-    struct lookahead values =
-        look_ahead(tile, &keys, &attention->values, tile->first + tile->used.first);
+    struct lookahead ahead = look_ahead(tile, &keys, 0);
     struct band band = {
         .c_stride = TILE_SLOTS,
         .a_stride = attention->padded_width,
@@ -36,7 +54,7 @@ static void score(const struct tile *tile) {
         for (int64_t i = row; i < row + band.rows; i++)
             band.columns = span_union(band.columns, tile->spans[i]);
         band.columns.first -= band.columns.first % KEY_BLOCK;
-        ISA_NAME(band_multiply)(&band, &keys, &values);
+        ISA_NAME(band_multiply)(&band, &keys, &ahead);
     }
 }
 
@@ -127,7 +145,7 @@ static void weigh(const struct tile *tile) {
 }
 
 static void add_values(const struct tile *tile, const struct cache_panel *values,
-                       struct lookahead *keys, int64_t row, int64_t rows, struct span slots) {
+                       struct lookahead *ahead, int64_t row, int64_t rows, struct span slots) {
     if (is_empty(slots))
         return;
     int64_t width = tile->attention->padded_width;
@@ -142,7 +160,7 @@ static void add_values(const struct tile *tile, const struct cache_panel *values
         .depth = slots,
         .adds = true,
     };
-    ISA_NAME(band_multiply)(&band, values, keys);
+    ISA_NAME(band_multiply)(&band, values, ahead);
 }
 
 /* A weight of 0 would not hide a stale NaN, so no row meets a value outside its span: a band goes
@@ -152,7 +170,7 @@ static void gather_values(const struct tile *tile) {
     struct cache_panel values =
         ISA_NAME(values_panel)(&attention->values, tile->task->head, tile->first, tile->used,
                                tile->end_row - tile->first_row, tile->task->staged);
-    struct lookahead keys = look_ahead(tile, &values, &attention->keys, tile->first + TILE_SLOTS);
+    struct lookahead ahead = look_ahead(tile, &values, 1);
     for (int64_t row = tile->first_row, rows; row < tile->end_row; row += rows) {
         rows = band_height(tile->end_row - row);
         struct span shared = tile->used;
@@ -161,11 +179,11 @@ static void gather_values(const struct tile *tile) {
         if (is_empty(shared))
             shared = (struct span){0, 0};
         for (int64_t i = row; i < row + rows; i++)
-            add_values(tile, &values, &keys, i, 1,
+            add_values(tile, &values, &ahead, i, 1,
                        (struct span){tile->spans[i].first, shared.first});
-        add_values(tile, &values, &keys, row, rows, shared);
+        add_values(tile, &values, &ahead, row, rows, shared);
         for (int64_t i = row; i < row + rows; i++)
-            add_values(tile, &values, &keys, i, 1,
+            add_values(tile, &values, &ahead, i, 1,
                        span_intersection(tile->spans[i], (struct span){shared.end, TILE_SLOTS}));
     }
 }
@@ -188,9 +206,10 @@ static void clip_spans(struct tile *tile, const struct span *spans) {
     }
 }
 
-/* `seen` holds all the `spans` of the rows, and is not empty. */
+/* The run's slots are the least range that holds all its `spans`, and start anywhere. */
 static void attend_run(const struct attention *attention, const struct attention_task *run,
-                       const struct span *spans, struct span seen) {
+                       const struct span *spans) {
+    struct span seen = run->slots;
     struct tile tile;
     tile.attention = attention;
     tile.task = run;
@@ -224,11 +243,12 @@ static void attend(const struct attention *attention, const struct attention_tas
         if (is_empty(seen))
             continue;
         struct attention_task run = *task;
+        run.slots = seen;
         run.first_row += first;
         run.row_count = end - first;
         run.outputs += first * attention->padded_width;
         run.weights += first;
-        attend_run(attention, &run, spans + first, seen);
+        attend_run(attention, &run, spans + first);
     }
 }
 
