@@ -26,7 +26,7 @@ Test(embedder, refuses_a_long_text_by_its_index) {
             "has over 8 tokens");
     texts[0] = repeated(" ", 40000);
     REFUSED(tare_embedder_embed(embedder, texts, NULL, 1, *vectors, &error), TARE_ERROR_CONTEXT,
-            "longer than the limit of 32.2 KiB");
+            "longer than the limit of 32.3 KiB");
     REFUSED(tare_embedder_embed_tokens(embedder, (tare_token[10]){0}, (uint32_t[]){1, 9}, 2,
                                        *vectors, &error),
             TARE_ERROR_CONTEXT, "text 1: the text has 9 tokens");
