@@ -8,6 +8,7 @@
 
 struct encoding {
     const tare_tokenizer *tokenizer;
+    const struct steps *steps;
     bool allow_control;
     const char *start;    /* of the whole text */
     const uint8_t *marks; /* of the whole text, or null */
@@ -60,7 +61,7 @@ static tare_status flush(struct encoding *encoding, struct splitting *splitting)
 
 static inline tare_status take_span(struct encoding *encoding, struct splitting *splitting,
                                     size_t end, bool is_match) {
-    const struct step *step = &encoding->tokenizer->steps.list[splitting->index];
+    const struct step *step = &encoding->steps->list[splitting->index];
     is_match ^= step->is_inverted;
     tare_status status = joins(step->split_rule, splitting->ends_in_match, is_match)
                              ? TARE_OK
@@ -73,7 +74,7 @@ static inline tare_status take_span(struct encoding *encoding, struct splitting 
 }
 
 static tare_status split(struct encoding *encoding, uint32_t index, struct part whole) {
-    const struct pattern *pattern = encoding->tokenizer->steps.list[index].pattern;
+    const struct pattern *pattern = encoding->steps->list[index].pattern;
     struct splitting splitting = {.index = index, .whole = whole};
     tare_status status = TARE_OK;
     for (size_t from = 0; !status && from < whole.text.bytes;) {
@@ -116,7 +117,7 @@ static bool append_word(struct encoding *encoding, struct text word) {
 }
 
 static tare_status encode_from_step(struct encoding *encoding, uint32_t index, struct part part) {
-    const struct steps *steps = &encoding->tokenizer->steps;
+    const struct steps *steps = encoding->steps;
     for (; part.text.bytes > 0 && index < steps->count; index++) {
         if (steps->list[index].kind == STEP_SPLIT)
             return split(encoding, index, part);
@@ -154,7 +155,7 @@ static tare_status encode_around(struct encoding *encoding, const struct added_t
 }
 
 static tare_status encode_normalized(struct encoding *encoding, struct part part) {
-    return encode_from_step(encoding, encoding->tokenizer->steps.normalizer_count, part);
+    return encode_from_step(encoding, encoding->steps->normalizer_count, part);
 }
 
 /* Moves the marks of `raw` to its normal form, of `bytes` bytes. A run of equal marks becomes as
@@ -162,7 +163,7 @@ static tare_status encode_normalized(struct encoding *encoding, struct part part
  * marked. */
 static bool carry_marks(const struct encoding *encoding, struct text raw, uint8_t *carried,
                         size_t bytes) {
-    const struct steps *steps = &encoding->tokenizer->steps;
+    const struct steps *steps = encoding->steps;
     const uint8_t *marks = encoding->marks + (raw.start - encoding->start);
     struct text_buffer buffers[MAX_STEPS];
     steps_start_buffers(buffers, encoding->output.allocator);
@@ -189,7 +190,7 @@ static tare_status encode_plain(struct encoding *encoding, struct part part) {
     const tare_tokenizer *tokenizer = encoding->tokenizer;
     struct text raw = part.text;
     uint8_t *marks = NULL;
-    bool ok = steps_normalize(&tokenizer->steps, encoding->buffers, &part.text);
+    bool ok = steps_normalize(encoding->steps, encoding->buffers, &part.text);
     if (ok && encoding->marks && tokenizer->added_normalized.nodes) {
         marks = memory_allocate(encoding->output.allocator, part.text.bytes, 1);
         ok = marks && carry_marks(encoding, raw, marks, part.text.bytes);
@@ -274,8 +275,13 @@ tare_status tokenizer_encode(const tare_tokenizer *tokenizer, const tare_allocat
     if (status)
         return status;
 
+    struct steps steps = tokenizer->steps;
+    for (uint32_t i = 0; flags & ENCODE_AS_CHAT && tokenizer->bpe.has_scores && i < steps.count;
+         i++)
+        steps.list[i].prefix_rule = PREFIX_IF_MISSING;
     struct encoding encoding = {
         .tokenizer = tokenizer,
+        .steps = &steps,
         .allow_control = flags & TARE_ENCODE_PARSE_CONTROL,
         .start = text,
         .marks = marks,

@@ -13,6 +13,12 @@ tare_status tokenizer_create(const struct checkpoint *checkpoint, tare_tokenizer
 /* False if the checkpoint has no tokenizer at all, as opposed to a damaged or unknown one. */
 bool tokenizer_is_present(const struct checkpoint *checkpoint);
 
+/* SentencePiece puts a space before each text between control tokens. Llama 2's chat template
+ * counts on that, and Mistral's write the space themselves, for a tokenizer.json that adds none. A
+ * GGUF file or a tokenizer.model cannot tell which it is, so with this flag those add the space
+ * only where it is missing, which is right for both. */
+enum { ENCODE_AS_CHAT = 1 << 16 };
+
 /* As tare_tokenizer_encode, with arguments that are not null, and all memory from `allocator`: give
  * `*tokens` to memory_free. `marks` is null, or has a 0 or 1 for each byte: one marked 1 is never
  * part of a control token. */
