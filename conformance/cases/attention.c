@@ -5,7 +5,7 @@
 
 /* Where the keys and values lie. */
 enum home { PRIVATE_STATE, PUBLIC_STATE, WEIGHTS, PERMUTED_INPUTS };
-enum mask { NO_SPANS, CAUSAL, WINDOW, SCATTERED };
+enum mask { NO_SPANS, CAUSAL, WINDOW, SCATTERED, PACKED_TEXTS, SEQUENCES };
 
 struct problem {
     tare_type type;
@@ -24,6 +24,17 @@ static void choose_span(struct trial *trial, const struct problem *problem, int6
     if (problem->mask == SCATTERED) {
         first = trial_random(trial) % (problem->slots + 1);
         end = min_i64(first + trial_random(trial) % 40 * (token % 5), end);
+    } else if (problem->mask == PACKED_TEXTS) {
+        /* Of 1, 4, 9 tokens and so on. */
+        int64_t text = 1;
+        for (; first + text * text <= token; text++)
+            first += text * text;
+        end = min_i64(first + text * text, end);
+    } else if (problem->mask == SEQUENCES) {
+        /* Each token has a part of the slots to itself, in any order, and the second sees none. */
+        int64_t part = problem->slots / problem->tokens;
+        first = token * 3 % problem->tokens * part;
+        end = token == 1 ? first : first + part - trial_random(trial) % (part / 2);
     } else if (problem->mask != NO_SPANS) {
         end = max_i64(end - 2 - problem->tokens + token, 0);
         first = problem->mask == WINDOW ? max_i64(end - 1 - problem->slots / 3, 0) : 0;
@@ -181,6 +192,21 @@ CASE(attention, prefill_in_every_layout) {
           (struct problem){TARE_TYPE_F16, PRIVATE_STATE, CAUSAL, 5, 1, 7, 288, 21, .scale = 0});
     check(trial,
           (struct problem){TARE_TYPE_Q8_0, PRIVATE_STATE, CAUSAL, 5, 1, 7, 288, 21, .scale = 0});
+}
+
+CASE(attention, texts_side_by_side_without_a_cache) {
+    check(trial,
+          (struct problem){TARE_TYPE_F32, WEIGHTS, PACKED_TEXTS, 150, 2, 1, 32, 150, .scale = 0});
+    check(trial, (struct problem){TARE_TYPE_F32, PERMUTED_INPUTS, PACKED_TEXTS, 35, 1, 3, 13, 35,
+                                  .scale = 0});
+    check(trial, (struct problem){TARE_TYPE_F32, WEIGHTS, CAUSAL, 9, 1, 1, 20, 900, .scale = 20});
+}
+
+CASE(attention, one_token_for_each_of_several_sequences) {
+    for (int type = 0; type < 3; type++)
+        check(trial, (struct problem){cache_types[type], PRIVATE_STATE, SEQUENCES, 4, 2,
+                                      1 + 3 * type, 32, type == 1 ? 3001 : 203, .scale = 0});
+    check(trial, (struct problem){TARE_TYPE_F32, WEIGHTS, SEQUENCES, 5, 1, 9, 16, 333, .scale = 0});
 }
 
 CASE(attention, scores_far_apart) {
