@@ -122,6 +122,9 @@ CASE(elementwise, binary_on_many_tasks) {
     check_binary(trial, TARE_OP_ADD, (int64_t[]){1, 1, 1, 100003}, 0, 0);
     check_binary(trial, TARE_OP_MULTIPLY, (int64_t[]){1, 3, 5, 5001}, 0, 7);
     check_binary(trial, TARE_OP_DIVIDE, (int64_t[]){2, 3, 1001, 3}, 8, 2);
+    for (unsigned ones = 4; ones <= 8; ones += 4)
+        for (int width = 5; width <= 16; width += 11)
+            check_binary(trial, TARE_OP_SUBTRACT, (int64_t[]){1, 2, 2500, width}, 0, ones);
 }
 
 CASE(elementwise, columns_of_a_matrix) {

@@ -48,6 +48,22 @@ CASE(reduction, every_tail) {
     }
 }
 
+CASE(reduction, many_short_rows) {
+    for (int width = 1; width <= 17; width++) {
+        tare_op op = TARE_OP_SOFTMAX + width % 4;
+        int rows = width > 13 ? 3001 : 21;
+        trial_begin(trial, "operator %d, width %d", op, width);
+        tare_dim count = trial_symbol(trial, rows, rows + 1);
+        struct sample x =
+            trial_input(trial, DIMS(2, count, width % 3 ? width : trial_symbol(trial, width, 17)));
+        for (int64_t i = 0; i < x.count; i++)
+            x.values[i] = x.values[i] * 4 - 20;
+        for (int i = 0; i < width; i++)
+            x.values[i * width + i] = NAN;
+        check_reduction(trial, op, x, 2 * rows, 0);
+    }
+}
+
 CASE(reduction, empty_rows_and_values_that_are_not_finite) {
     for (tare_op op = TARE_OP_SOFTMAX; op <= TARE_OP_MAX; op++) {
         trial_begin(trial, "operator %d on nothing", op);

@@ -1,6 +1,7 @@
 /* Operators that need a whole row before they can write any of it. */
 #include "plugins/cpu/families.h"
 #include "plugins/cpu/rows.h"
+#include "support/numbers.h"
 
 struct reduction {
     enum isa isa;
@@ -20,6 +21,17 @@ static void reduce_rows(const void *context, int64_t first, int64_t end) {
     }
 }
 
+static void reduce_short_rows(const void *context, int64_t first, int64_t end) {
+    const struct reduction *work = context;
+    const struct tensor *y = &work->y, *x = &work->x;
+    short_rows_reduce_function *kernel = ISA_SELECT(work->isa, short_rows_reduce);
+    for (int64_t row = first, count; row < end; row += count) {
+        count = min_i64(end - row, x->shape[2] - row % x->shape[2]);
+        kernel(work->norm.op, tensor_row(y, row), y->strides[2] / (int64_t)sizeof(float),
+               tensor_row(x, row), x->strides[2] / (int64_t)sizeof(float), count, (int)x->shape[3]);
+    }
+}
+
 static tare_status run(const struct job *job) {
     const tare_node *node = job->nodes[0];
     struct reduction work = {
@@ -29,8 +41,11 @@ static tare_status run(const struct job *job) {
         .x = job_tensor(job, node->inputs[0]),
     };
     int64_t passes = node->op == TARE_OP_SOFTMAX ? 6 : 2;
-    job_ranges(job, reduce_rows, &work, tensor_row_count(&work.x),
-               passes * (ROW_COST + work.x.shape[3]));
+    int64_t rows = tensor_row_count(&work.x), width = work.x.shape[3];
+    if (!op_is_norm(node->op) && width >= 1 && width <= SHORT_ROW && work.x.shape[2] > 2)
+        job_ranges(job, reduce_short_rows, &work, rows, passes * SHORT_ROW);
+    else
+        job_ranges(job, reduce_rows, &work, rows, passes * (ROW_COST + width));
     return TARE_OK;
 }
 

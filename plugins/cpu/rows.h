@@ -16,6 +16,9 @@ static inline bool op_is_unary(tare_op op) {
     return op >= TARE_OP_RELU && op <= TARE_OP_ELU;
 }
 
+/* Up to this width, a call for each row costs more than its arithmetic. */
+enum { SHORT_ROW = 16 };
+
 struct norm {
     tare_op op;
     float epsilon;
@@ -35,6 +38,10 @@ typedef void row_binary_function(tare_op op, float *y, const float *a, int a_ste
                                  int b_step, int64_t width);
 /* TARE_OP_SOFTMAX, or a reduction, which writes one value. */
 typedef void row_reduce_function(tare_op op, float *y, const float *x, int64_t width);
+/* The same for many rows of 1 to SHORT_ROW values, with a row in each lane. Strides count floats,
+ * and the results of a reduction are dense. */
+typedef void short_rows_reduce_function(tare_op op, float *y, int64_t y_stride, const float *x,
+                                        int64_t x_stride, int64_t rows, int width);
 /* Writes only the first 2 * pairs values. */
 typedef void row_rotate_function(tare_pairing pairing, float *y, const float *x,
                                  const float *cosines, const float *sines, int64_t pairs);
@@ -43,6 +50,7 @@ ISA_DECLARE(row_norm_function, row_norm);
 ISA_DECLARE(row_unary_function, row_unary);
 ISA_DECLARE(row_binary_function, row_binary);
 ISA_DECLARE(row_reduce_function, row_reduce);
+ISA_DECLARE(short_rows_reduce_function, short_rows_reduce);
 ISA_DECLARE(row_rotate_function, row_rotate);
 
 #endif

@@ -62,39 +62,17 @@ void ISA_NAME(row_norm)(const struct norm *norm, float *y, const float *x, int64
     }
 }
 
-INLINE vec elu(vec x) {
-    ivec n;
-    vec p = vec_exp_reduce(vec_clamp(x, -20, 0), &n), power = vec_power_of_two(n);
-    return vec_max(x, vec_fma(p, power, power - 1));
-}
-
 INLINE void map_unary(tare_op op, float *y, const float *x, int64_t width) {
     for (int64_t i = 0; i < width; i += VEC_LANES)
         vec_store_part(y + i, vec_unary(op, vec_load_part(x + i, width - i)), width - i);
 }
 
-/* Each case is a loop of its own, with its constants in registers. */
+/* Each operator gets a loop of its own, with its constants in registers. */
 void ISA_NAME(row_unary)(tare_op op, float *y, const float *x, int64_t width) {
-    switch (op) {
-    case TARE_OP_RELU:
-        map_unary(TARE_OP_RELU, y, x, width);
-        break;
-    case TARE_OP_GELU:
-        map_unary(TARE_OP_GELU, y, x, width);
-        break;
-    case TARE_OP_GELU_TANH:
-        map_unary(TARE_OP_GELU_TANH, y, x, width);
-        break;
-    case TARE_OP_SILU:
-        map_unary(TARE_OP_SILU, y, x, width);
-        break;
-    case TARE_OP_ELU:
-        for (int64_t i = 0; i < width; i += VEC_LANES)
-            vec_store_part(y + i, elu(vec_load_part(x + i, width - i)), width - i);
-        break;
-    default:
-        map_unary(op, y, x, width);
-    }
+    UNROLL
+    for (tare_op known = TARE_OP_RELU; known <= TARE_OP_ELU; known++)
+        if (op == known)
+            map_unary(known, y, x, width);
 }
 
 INLINE void map_binary(tare_op op, float *y, const float *a, int a_step, const float *b, int b_step,
@@ -136,6 +114,63 @@ void ISA_NAME(row_reduce)(tare_op op, float *y, const float *x, int64_t width) {
         *y = (float)(sum_of(x, width) / width);
     else if (width > 0)
         softmax(y, x, width);
+}
+
+/* Loads up to VEC_LANES short rows, as columns with a row in each lane. */
+INLINE void load_columns(vec *columns, const float *x, int64_t stride, int64_t rows, int width) {
+    for (int first = 0; first < width; first += VEC_LANES) {
+        vec square[VEC_LANES];
+        UNROLL
+        for (int row = 0; row < VEC_LANES; row++)
+            square[row] = vec_load_part(x + min_i64(row, rows - 1) * stride + first, width - first);
+        vec_transpose(square);
+        memcpy(columns + first, square, sizeof square);
+    }
+}
+
+INLINE void store_columns(float *y, int64_t stride, const vec *columns, int64_t rows, int width) {
+    for (int first = 0; first < width; first += VEC_LANES) {
+        vec square[VEC_LANES];
+        memcpy(square, columns + first, sizeof square);
+        vec_transpose(square);
+        /* Partial stores are slow, so a row may spill into those that are written after it. */
+        bool may_spill = stride == width && width <= VEC_LANES;
+        for (int row = 0; row < rows; row++)
+            vec_store_part(y + row * stride + first, square[row],
+                           may_spill ? (rows - row) * width : width - first);
+    }
+}
+
+/* Leaves a softmax in the columns. */
+INLINE vec reduce_columns(tare_op op, vec *columns, int width) {
+    vec sum = vec_zero(), largest = columns[0];
+    for (int i = 1; (op == TARE_OP_MAX || op == TARE_OP_SOFTMAX) && i < width; i++)
+        largest = vec_select(largest <= INFINITY, vec_max(largest, columns[i]), largest);
+    if (op == TARE_OP_MAX)
+        return largest;
+    for (int i = 0; i < width; i++) {
+        if (op == TARE_OP_SOFTMAX)
+            columns[i] = vec_exp(columns[i] - largest);
+        sum += columns[i];
+    }
+    vec scale = 1 / sum;
+    for (int i = 0; op == TARE_OP_SOFTMAX && i < width; i++)
+        columns[i] *= scale;
+    return op == TARE_OP_MEAN ? sum / (float)width : sum;
+}
+
+void ISA_NAME(short_rows_reduce)(tare_op op, float *y, int64_t y_stride, const float *x,
+                                 int64_t x_stride, int64_t rows, int width) {
+    vec columns[SHORT_ROW] = {0};
+    for (int64_t row = 0; row < rows; row += VEC_LANES) {
+        int64_t count = min_i64(rows - row, VEC_LANES);
+        load_columns(columns, x + row * x_stride, x_stride, count, width);
+        vec result = reduce_columns(op, columns, width);
+        if (op == TARE_OP_SOFTMAX)
+            store_columns(y + row * y_stride, y_stride, columns, count, width);
+        else
+            vec_store_part(y + row, result, count);
+    }
 }
 
 /* (a, b) becomes (-b, a) in each pair of lanes. */
