@@ -1,6 +1,7 @@
 pkg_check_modules(JANSSON REQUIRED IMPORTED_TARGET jansson>=2.11)
 pkg_check_modules(UTF8PROC REQUIRED IMPORTED_TARGET libutf8proc)
 pkg_check_modules(CURL REQUIRED IMPORTED_TARGET libcurl)
+pkg_check_modules(SNDFILE REQUIRED IMPORTED_TARGET sndfile)
 
 add_library(tare-command-common STATIC hub/gather.c hub/repository.c output/console.c
                                        output/escape.c)
@@ -15,7 +16,7 @@ tare_make_helper(tare-fetch)
 tare_sources(command_sources arguments commands devices plan)
 add_executable(tare-command ${command_sources} helper.c hub/locate.c input.c job.c lines.c main.c
                             output/report.c output/trace.c reply.c)
-target_link_libraries(tare-command PRIVATE tare-command-common tare-models tare m)
+target_link_libraries(tare-command PRIVATE tare-command-common tare-models tare PkgConfig::SNDFILE m)
 target_compile_definitions(tare-command PRIVATE TARE_HELPERS_FROM_BIN="${TARE_HELPERS_FROM_BIN}")
 set_target_properties(tare-command PROPERTIES OUTPUT_NAME tare)
 add_dependencies(tare-command tare-fetch tare-cpu)

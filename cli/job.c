@@ -214,6 +214,8 @@ tare_status job_load(struct job *job, tare_error *error) {
     if (status != TARE_OK)
         return status;
     explain_settling(job, estimated);
+    if (tare_model_describe(job->model)->task == TARE_TASK_SPEAK)
+        return tare_speaker_open(job->model, &job->speaker, error);
     if (tare_model_describe(job->model)->task != TARE_TASK_GENERATE)
         return TARE_OK;
     return tare_sequence_open(job->model, &job->sequence, error);
@@ -232,6 +234,7 @@ bool job_flush(struct job *job) {
 
 void job_close(struct job *job) {
     tare_sequence_release(job->sequence);
+    tare_speaker_release(job->speaker);
     close_model(job);
     tare_runtime_release(job->runtime);
     free(job->min_budgets);

@@ -9,6 +9,7 @@
 #include "cli/output/report.h"
 
 #include <signal.h>
+#include <tare/speech.h>
 
 /* New tokens that every plan has room to collect. */
 enum { COLLECTED_TOKENS = 1 << 17 };
@@ -27,6 +28,7 @@ struct job {
     tare_token *tokens; /* of the input */
     uint64_t token_count;
     tare_sequence *sequence;
+    tare_speaker *speaker;
     volatile sig_atomic_t interrupted; /* set it to cancel job_load */
 
     /* What the planner says is held back until its plan is known to be the one used. */
@@ -45,7 +47,7 @@ tare_status job_encode(struct job *job, uint32_t flags, tare_error *error);
 /* Takes the plan as final, and refuses it if it does not fit, or is too short for so many
  * tokens. */
 tare_status job_accept_plan(struct job *job, uint64_t token_count, tare_error *error);
-/* Frees the input, loads the weights and, for a model that generates, opens the sequence. */
+/* Frees the input, loads the weights and opens the sequence or the speaker, as the task needs. */
 tare_status job_load(struct job *job, tare_error *error);
 /* Reports the plan that was accepted, if any, as loading has left it. */
 void job_report_plan(struct job *job);

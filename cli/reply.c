@@ -8,16 +8,18 @@
 #include <sys/random.h>
 #include <unistd.h>
 
+static const float DEFAULT_TEMPERATURE = 0.8F;
+
 /* What the signal handler reaches. */
 static struct job *interruptible_job;
 static tare_sequence *_Atomic interruptible_sequence;
+static tare_speaker *_Atomic interruptible_speaker;
 
 static void interrupt(int number) {
     (void)number;
     interruptible_job->interrupted = true;
-    tare_sequence *sequence = interruptible_sequence;
-    if (sequence)
-        tare_sequence_cancel(sequence);
+    tare_sequence_cancel(interruptible_sequence);
+    tare_speaker_cancel(interruptible_speaker);
 }
 
 static void handle_interrupts(void (*handler)(int)) {
@@ -31,12 +33,15 @@ tare_status reply_load(struct job *job, uint64_t seed, tare_error *error) {
     if (status != TARE_OK)
         return status;
     interruptible_sequence = job->sequence;
+    interruptible_speaker = job->speaker;
     if (job->interrupted)
         return TARE_ERROR_CANCELLED;
+    if (!job->sequence)
+        return TARE_OK;
     const struct arguments *arguments = &job->arguments;
     tare_sampling_options sampling = {
         .struct_size = sizeof sampling,
-        .temperature = arguments->temperature,
+        .temperature = arguments->temperature < 0 ? DEFAULT_TEMPERATURE : arguments->temperature,
         /* The library reads a top-p of 0 as "off", but the least that it can mean is one token. */
         .top_k = arguments->top_p > 0 ? arguments->top_k : 1,
         .top_p = arguments->top_p,
@@ -56,14 +61,15 @@ uint64_t reply_seed(const struct arguments *arguments) {
     if (arguments->seed != NOT_GIVEN)
         return arguments->seed;
     uint32_t seed = 0;
-    if (arguments->temperature > 0 && getentropy(&seed, sizeof seed) != 0)
+    if (arguments->temperature != 0 && getentropy(&seed, sizeof seed) != 0)
         seed = getpid();
     return seed;
 }
 
 void reply_explain_seed(const struct arguments *arguments, uint64_t seed) {
-    if (arguments->seed == NOT_GIVEN && arguments->temperature > 0)
-        console_say("--seed %" PRIu64 " writes this text again", seed);
+    if (arguments->seed == NOT_GIVEN && arguments->temperature != 0)
+        console_say("--seed %" PRIu64 " %s again", seed,
+                    arguments->output ? "gives this speech" : "writes this text");
 }
 
 tare_reply_options reply_options(const struct arguments *arguments, uint64_t max_tokens) {

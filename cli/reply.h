@@ -5,7 +5,7 @@
 #include "cli/job.h"
 
 /* Loads the job, and sets its sequence's sampling. From the start of that until reply_finish,
- * Ctrl-C sets `job->interrupted` and cancels the loading or the sequence. */
+ * Ctrl-C sets `job->interrupted` and cancels the loading, the sequence or the speaker. */
 tare_status reply_load(struct job *job, uint64_t seed, tare_error *error);
 /* Ctrl-C is ignored from now on. Call it before the job is closed, also after a failure. */
 void reply_finish(void);

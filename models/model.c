@@ -66,7 +66,7 @@ static const struct {
 } tasks[] = {
     [TARE_TASK_GENERATE] = {"generating text", &generating_kind},
     [TARE_TASK_EMBED] = {"embedding", &embedding_kind},
-    [TARE_TASK_SPEAK] = {"speaking", NULL},
+    [TARE_TASK_SPEAK] = {"speaking", &speaking_kind},
 };
 
 static tare_status choose_kind(tare_model *model, tare_error *error) {

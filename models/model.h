@@ -3,6 +3,7 @@
 #ifndef TARE_MODELS_MODEL_H
 #define TARE_MODELS_MODEL_H
 
+#include "models/bark/stages.h"
 #include "models/families/network.h"
 #include "support/error.h"
 #include "support/handle.h"
@@ -14,6 +15,7 @@
 struct candidate {
     struct network_sizes sizes;
     struct network_ports ports;
+    struct stage_ports stages; /* of a model that speaks */
     tare_plan *plan;
 };
 
@@ -28,7 +30,7 @@ struct model_kind {
     uint64_t (*session_bytes)(const tare_model *model, const struct candidate *candidate);
 };
 
-extern const struct model_kind generating_kind, embedding_kind;
+extern const struct model_kind generating_kind, embedding_kind, speaking_kind;
 
 struct tare_model {
     struct references references;

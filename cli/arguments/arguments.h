@@ -56,12 +56,17 @@ struct arguments {
     bool missing;
 
     uint64_t max_tokens, seed, top_k, keep;
-    float temperature, top_p, min_p, repeat_penalty;
+    float temperature; /* negative if it was not given */
+    float top_p, min_p, repeat_penalty;
     struct strings stops;
     bool ignore_end, shift;
 
     int32_t pooling, scaling;
     bool truncate;
+
+    const char *output, *voice;
+    bool lists_voices;
+    float end_probability;
 
     uint64_t prefill, decode, depth, repeat;
 };

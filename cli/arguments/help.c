@@ -40,6 +40,9 @@ static const char *group_title(enum group group) {
         return "Picture";
     case GROUP_REPLY:
         return "Length";
+    case GROUP_SPEECH:
+        return "Speech";
+    case GROUP_CHANCE:
     case GROUP_SAMPLING:
         return "Sampling";
     case GROUP_EMBED:

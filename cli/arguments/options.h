@@ -24,6 +24,8 @@ enum group {
     GROUP_SEQUENCES = 1 << 21,
     GROUP_SAVED = 1 << 22,
     GROUP_EMBED = 1 << 16,
+    GROUP_CHANCE = 1 << 24,
+    GROUP_SPEECH = 1 << 25,
     /* For every command that plans. */
     GROUPS_PLANNING = GROUP_PLANNING | GROUP_DEVICES | GROUP_COSTS
 };

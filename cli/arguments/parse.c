@@ -157,7 +157,7 @@ static tare_status check_whole(const struct parser *parser, tare_error *error) {
 
 tare_status arguments_parse(int count, char **words, struct arguments *arguments,
                             tare_error *error) {
-    *arguments = (struct arguments){.max_tokens = NOT_GIVEN, .seed = NOT_GIVEN};
+    *arguments = (struct arguments){.max_tokens = NOT_GIVEN, .seed = NOT_GIVEN, .temperature = -1};
     for (int i = 0; i < option_count; i++)
         if (options[i].preset)
             option_set(&options[i], options[i].preset, arguments, NULL);

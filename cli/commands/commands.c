@@ -4,8 +4,8 @@
 
 const struct command commands[] = {
     {"run", command_run,
-     GROUP_TEXT | GROUP_REPLY | GROUP_SAMPLING | GROUP_SAVED | GROUP_TRACE | GROUP_DRAFT |
-         GROUPS_PLANNING,
+     GROUP_TEXT | GROUP_REPLY | GROUP_CHANCE | GROUP_SAMPLING | GROUP_SAVED | GROUP_TRACE |
+         GROUP_DRAFT | GROUPS_PLANNING,
      .takes_model = true, .task = TARE_TASK_GENERATE, .summary = "Continue a text",
      .details = "The new text is printed as it is written, and Ctrl-C ends it. Without a text, the "
                 "model begins from its start token.",
@@ -30,6 +30,11 @@ const struct command commands[] = {
                 "computed. A line that is longer than the context ends the run, unless --truncate "
                 "is given.",
      .example = "hf:sentence-transformers/all-MiniLM-L6-v2 -f sentences.txt"},
+    {"speak", command_speak, GROUP_TEXT | GROUP_SPEECH | GROUP_CHANCE | GROUPS_PLANNING,
+     .takes_model = true, .task = TARE_TASK_SPEAK, .summary = "Speak a text, with a Bark model",
+     .details = "A text of any length is spoken a few sentences at a time, in one voice. The audio "
+                "is written as it is made, and Ctrl-C ends it. A pipe gets the AU format.",
+     .example = "hf:suno/bark-small -f article.txt -o article.wav --voice v2/en_speaker_6"},
     {"tokenize", command_tokenize, GROUP_TEXT, .takes_model = true, .needs_text = true,
      .summary = "Print the token ids of a text",
      .details = "No special token is added. A GGUF file that holds only a vocabulary will do.",

@@ -22,6 +22,6 @@ extern const struct command commands[];
 bool command_takes(const struct command *command, unsigned group);
 
 command_function command_bench, command_calibrate, command_check, command_devices, command_embed,
-    command_plan, command_run, command_score, command_tokenize;
+    command_plan, command_run, command_score, command_speak, command_tokenize;
 
 #endif

@@ -5,13 +5,14 @@
 static json_t *describe(const struct summary *summary) {
     const tare_model_info *model = summary->model;
     const tare_plan_info *plan = tare_plan_describe(summary->plan);
-    return json_pack("{sb sI sI sI sI s{ss sI sI sI sI}}", "fits", plan->fits, "max_context",
+    return json_pack("{sb sI sI sI sI s{ss sI sI sI sI} so*}", "fits", plan->fits, "max_context",
                      (json_int_t)summary->max_context, "arena_bytes", (json_int_t)plan->arena_bytes,
                      "arena_lower_bound_bytes", (json_int_t)plan->arena_lower_bound_bytes,
                      "tile_rows", (json_int_t)plan->tile_rows, "model", "family", model->family,
                      "parameters", (json_int_t)model->parameter_count, "layers",
                      (json_int_t)model->layer_count, "width", (json_int_t)model->width, "context",
-                     (json_int_t)model->trained_context_tokens);
+                     (json_int_t)model->trained_context_tokens, "stages",
+                     summary_describe_stages(summary));
 }
 
 tare_status command_plan(struct job *job, tare_error *error) {

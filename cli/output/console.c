@@ -51,9 +51,9 @@ struct progress progress_start(const char *label, uint64_t first_bytes) {
     return (struct progress){label, .started = console_seconds(), .first_bytes = first_bytes};
 }
 
-void progress_show(struct progress *progress, uint64_t done_bytes, uint64_t total_bytes) {
+void progress_draw(struct progress *progress, double share, const char *detail) {
     double now = console_seconds(), elapsed = now - progress->started;
-    if (elapsed < FIRST_DRAW_SECONDS || now - progress->drawn < REDRAW_SECONDS || !total_bytes)
+    if (elapsed < FIRST_DRAW_SECONDS || now - progress->drawn < REDRAW_SECONDS)
         return;
     progress->drawn = now;
     struct winsize window;
@@ -61,19 +61,26 @@ void progress_show(struct progress *progress, uint64_t done_bytes, uint64_t tota
         return;
 
     enum { CELLS = 20 };
-    double share = (double)done_bytes / (double)total_bytes;
-    uint64_t new_bytes = done_bytes - min_u64(done_bytes, progress->first_bytes);
     char line[256];
-    int length = snprintf(
-        line, sizeof line, "%3d%% [%-*.*s] %s of %s, %s/s  %s", (int)(100 * share), CELLS,
-        (int)(CELLS * share), "====================", size_text(done_bytes).text,
-        size_text(total_bytes).text, size_text((double)new_bytes / elapsed).text, progress->label);
+    int length = snprintf(line, sizeof line, "%3d%% [%-*.*s] %s  %s", (int)(100 * share), CELLS,
+                          (int)(CELLS * share), "====================", detail, progress->label);
     /* A line that wrapped could not be erased. */
     uint64_t columns = min_u64(window.ws_col ? window.ws_col : 80, sizeof line);
     fputs(ERASE_LINE, stderr);
     escape_bytes(stderr, ESCAPE_LINE, line, min_u64(length, columns - 1));
     fflush(stderr);
     progress->visible = true;
+}
+
+void progress_show(struct progress *progress, uint64_t done_bytes, uint64_t total_bytes) {
+    double elapsed = console_seconds() - progress->started;
+    if (elapsed < FIRST_DRAW_SECONDS || !total_bytes)
+        return;
+    uint64_t new_bytes = done_bytes - min_u64(done_bytes, progress->first_bytes);
+    char detail[128];
+    snprintf(detail, sizeof detail, "%s of %s, %s/s", size_text(done_bytes).text,
+             size_text(total_bytes).text, size_text((double)new_bytes / elapsed).text);
+    progress_draw(progress, (double)done_bytes / (double)total_bytes, detail);
 }
 
 void progress_finish(struct progress *progress) {

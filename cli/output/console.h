@@ -28,6 +28,8 @@ struct progress {
 
 struct progress progress_start(const char *label, uint64_t first_bytes);
 void progress_show(struct progress *progress, uint64_t done_bytes, uint64_t total_bytes);
+/* The same for work that is not counted in bytes. `share` is from 0 to 1. */
+void progress_draw(struct progress *progress, double share, const char *detail);
 /* Erases the bar. */
 void progress_finish(struct progress *progress);
 

@@ -121,11 +121,33 @@ static void say_plan(struct summary *summary) {
         say(summary, NULL, "equal to its lower bound");
 }
 
+static tare_status say_stage(struct summary *summary, tare_speech_stage stage, tare_error *error) {
+    tare_plan *plan;
+    tare_status status = tare_speech_plan_stage(summary->handle, stage, &plan, error);
+    if (status != TARE_OK)
+        return status;
+    struct stage_share *share = &summary->stages[summary->stage_count++];
+    share->name = tare_speech_stage_name(stage);
+    const tare_ledger *ledger;
+    for (uint32_t pool = 0; (ledger = tare_plan_ledger(plan, pool)); pool++) {
+        share->weight_bytes += ledger->weights;
+        share->state_bytes += ledger->state;
+        share->working_bytes += ledger->activations + ledger->workspace;
+    }
+    tare_plan_release(plan);
+    say(summary, "Stage", "%s: weights %s, state %s, activations and workspace %s", share->name,
+        size_text(share->weight_bytes).text, size_text(share->state_bytes).text,
+        size_text(share->working_bytes).text);
+    return TARE_OK;
+}
+
 static void say_speed(struct summary *summary) {
     struct forecast forecast = summary_forecast(summary->handle);
     say(summary, "Speed", "about %.*f tokens/s in prefill and %.*f in decode",
         forecast.prefill_rate < 100, forecast.prefill_rate, forecast.decode_rate < 100,
         forecast.decode_rate);
+    if (summary->stage_count)
+        say(summary, NULL, " of the %s stage", summary->stages[0].name);
     if (forecast.default_device)
         say(summary, NULL, ", by default costs for %s (see tare calibrate)",
             forecast.default_device);
@@ -155,8 +177,25 @@ tare_status summary_make(const tare_model *model, const struct arguments *argume
     }
     say_model(summary);
     say_plan(summary);
+    for (int i = 0; summary->model->task == TARE_TASK_SPEAK && i < TARE_SPEECH_STAGES; i++) {
+        tare_status status = say_stage(summary, i, error);
+        if (status != TARE_OK)
+            return status;
+    }
     say_speed(summary);
     return TARE_OK;
+}
+
+json_t *summary_describe_stages(const struct summary *summary) {
+    json_t *stages = summary->stage_count ? json_array() : NULL;
+    for (int i = 0; i < summary->stage_count; i++) {
+        const struct stage_share *share = &summary->stages[i];
+        json_array_append_new(stages, json_pack("{ss sI sI sI}", "name", share->name, "weights",
+                                                (json_int_t)share->weight_bytes, "state",
+                                                (json_int_t)share->state_bytes, "working",
+                                                (json_int_t)share->working_bytes));
+    }
+    return stages;
 }
 
 static json_t *describe_pool(const tare_ledger *ledger, const char *source, uint64_t min_budget) {

@@ -5,6 +5,8 @@
 #include "cli/arguments/arguments.h"
 #include "cli/output/report.h"
 
+#include <tare/speech.h>
+
 enum { LEDGER_LINES = 7, PIPELINES_LINE = 5, MAX_FACTS = 32 };
 
 struct ledger_line {
@@ -38,6 +40,12 @@ struct fact {
     char text[256];
 };
 
+/* What one stage of a speech model would take by itself, in all pools. */
+struct stage_share {
+    const char *name;
+    uint64_t weight_bytes, state_bytes, working_bytes;
+};
+
 struct summary {
     const char *name; /* as the user wrote it */
     const tare_model *handle;
@@ -45,12 +53,17 @@ struct summary {
     const tare_runtime *runtime;
     const tare_plan *plan;
     uint32_t max_context;
+    int stage_count;
+    struct stage_share stages[TARE_SPEECH_STAGES];
     int fact_count;
     struct fact facts[MAX_FACTS]; /* all but the ledgers, in words */
 };
 
 tare_status summary_make(const tare_model *model, const struct arguments *arguments,
                          struct summary *summary, tare_error *error);
+
+/* An array, or null if the model has no stages. */
+json_t *summary_describe_stages(const struct summary *summary);
 
 /* An array by pool, to free; null after a failure. Ask before loading. */
 tare_status summary_min_budgets(const tare_model *model, uint64_t **budgets, tare_error *error);

@@ -16,6 +16,7 @@ static const struct {
 } families[] = {
     {"bert", "bert", &bert_family, TARE_TASK_EMBED},
     {"distilbert", NULL, &distilbert_family, TARE_TASK_EMBED},
+    {"bark", NULL, NULL, TARE_TASK_SPEAK}, /* its stages are families of their own */
     {"gpt2", "gpt2", &gpt2_family, TARE_TASK_GENERATE},
     {"gpt_bigcode", "starcoder", &gpt_bigcode_family, TARE_TASK_GENERATE},
     {"gpt_neox", "gptneox", &gpt_neox_family, TARE_TASK_GENERATE},
