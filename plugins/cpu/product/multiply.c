@@ -1,9 +1,10 @@
 /* Cuts a stage's results into units, a strip of columns by a part of the tokens, and runs each
  * result's steps on a unit while its sums are in the cache. */
-#include "plugins/cpu/product/product.h"
 #include "plugins/cpu/product/stage.h"
 #include "plugins/cpu/rows.h"
 #include "support/numbers.h"
+
+#include <string.h>
 
 enum {
     UNITS_PER_WORKER = 8,
@@ -11,8 +12,6 @@ enum {
     PART_MULTIPLE = 12,   /* of every kernel's tile */
     MIN_TASK_PRODUCTS = 1 << 16
 };
-
-_Static_assert((int)MAX_STREAM_TOKENS <= FEW_TOKENS, "streams do not prepare the next stage");
 
 /* A result at the sizes of this run. */
 struct bound_result {
@@ -93,7 +92,7 @@ static void run_row_step(const struct multiplication *work, const struct block *
     enum isa isa = work->pass->job->cpu->isa;
     const float *sums = block_sums(work, block, step->slot) + i * work->panel_rows;
     if (step->op == TARE_OP_MATMUL) {
-        weights_decode(isa, TARE_TYPE_F32, to, sums, block->columns);
+        memcpy(to, sums, block->columns * sizeof *to);
     } else if (op_is_unary(step->op)) {
         ISA_SELECT(isa, row_unary)(step->op, to, sums, block->columns);
     } else {

@@ -40,7 +40,7 @@ static inline char *pass_scratch(const struct pass *pass, uint32_t worker) {
 
 /* Null if the first stage's result goes straight into the second's prepared input. */
 static inline float *pass_intermediate(const struct pass *pass) {
-    return pass_tokens(pass) > FEW_TOKENS
+    return pass_tokens(pass) > pass->workspace->few_tokens
                ? NULL
                : (float *)(pass->job->workspace + pass->workspace->intermediate);
 }

@@ -5,8 +5,6 @@
 
 #include <string.h>
 
-enum { CACHE_LINE = 64 };
-
 const struct weight_kernels *weight_kernels(enum isa isa, tare_type type) {
     const struct weight_kernels *kernels = ISA_SELECT(isa, quantized_kernels)(type);
     return kernels ? kernels : ISA_SELECT(isa, float_kernels)(type);
@@ -18,7 +16,7 @@ void weights_decode(enum isa isa, tare_type type, float *to, const void *from, i
 }
 
 int64_t panel_scratch_bytes(const struct weight_kernels *kernels) {
-    return PANEL_ROWS / kernels->lanes * kernels->packed_bytes;
+    return 2 * kernels->packed_bytes;
 }
 
 static int64_t bytes_of(const struct weight_kernels *kernels, int64_t values) {
@@ -36,41 +34,6 @@ void pack_edge(const struct weight_kernels *kernels, void *packed, const char *w
     kernels->pack(packed, copy, copy_stride, padded);
 }
 
-/* Weights that are needed next, fetched a piece before each call of a kernel. */
-struct lookahead {
-    const char *weights;
-    int64_t offset;
-    int64_t stride;
-    int64_t piece_bytes;
-    int64_t pieces;
-};
-
-static void look_ahead(struct lookahead *ahead) {
-    if (ahead->pieces-- <= 0)
-        return;
-    uintptr_t piece = (uintptr_t)ahead->weights + ahead->offset;
-    for (int64_t i = 0; i < ahead->piece_bytes; i += CACHE_LINE)
-        /* NOLINTNEXTLINE(performance-no-int-to-ptr): a pointer may not leave its object */
-        __builtin_prefetch((const void *)(piece + i));
-    ahead->offset += ahead->stride;
-}
-
-/* With enough calls, each fetches one row of the next chunk, which is then still near when it is
- * needed. With fewer, memory sets the pace, and it is much faster in order: they fetch a share of
- * the next panel, which is most likely this worker's too. */
-static struct lookahead plan_lookahead(const struct weight_kernels *kernels,
-                                       const struct panel *panel, int64_t chunk, int64_t calls) {
-    int64_t next_panel = panel->rows * panel->row_stride, bytes = bytes_of(kernels, CHUNK);
-    int64_t left = panel->depth - chunk * CHUNK;
-    if (calls >= panel->rows)
-        return (struct lookahead){panel->weights, left > CHUNK ? (chunk + 1) * bytes : next_panel,
-                                  panel->row_stride, bytes + CACHE_LINE - 1, panel->rows};
-    int64_t share = panel->rows * bytes_of(kernels, min_i64(left, CHUNK));
-    int64_t piece_bytes = round_up(divide_up(share, calls), CACHE_LINE);
-    return (struct lookahead){panel->weights, next_panel + chunk * panel->rows * bytes, piece_bytes,
-                              piece_bytes, divide_up(share, piece_bytes)};
-}
-
 /* Unpacks a chunk of the rows from `row` on, as many as there are lanes. */
 static void pack_rows(const struct weight_kernels *kernels, const struct panel *panel, int64_t row,
                       const char *chunk, int count, char *packed) {
@@ -83,31 +46,53 @@ static void pack_rows(const struct weight_kernels *kernels, const struct panel *
         kernels->pack(packed, chunk + row * stride, stride, count);
 }
 
+/* True if memory, and not arithmetic, sets the pace. */
+static bool is_starved(const struct weight_kernels *kernels, const struct panel *panel) {
+    int64_t bits_per_weight = divide_up(8 * kernels->block_bytes, kernels->block_values);
+    return panel->tokens <= bits_per_weight;
+}
+
+/* Each piece is a row of the next two packs, which is then still near when it is needed. Memory is
+ * much faster in order, so where it sets the pace they are this chunk's share of the next band. The
+ * rows below a panel are most likely this worker's too. */
+static struct lookahead plan_lookahead(const struct weight_kernels *kernels,
+                                       const struct panel *panel, int64_t row, int64_t chunk) {
+    int64_t rows = 2 * kernels->lanes, bytes = bytes_of(kernels, CHUNK);
+    uintptr_t weights = (uintptr_t)panel->weights;
+    uintptr_t below = weights + (row + rows) * panel->row_stride;
+    if (is_starved(kernels, panel)) {
+        int64_t pieces = divide_up(panel->tokens, kernels->tile_tokens) * SLICES;
+        return (struct lookahead){below + chunk * rows * bytes, rows * bytes / pieces, pieces};
+    }
+    uintptr_t next = row + rows < panel->rows             ? below + chunk * bytes
+                     : (chunk + 1) * CHUNK < panel->depth ? weights + (chunk + 1) * bytes
+                                                          : below;
+    return (struct lookahead){next, panel->row_stride, rows};
+}
+
+/* Multiplies the rows from `first` to `end`. Two packs stay in the first-level cache while the
+ * tokens pass, and one chunk of the tokens in the second while the rows do. */
+static void multiply_band(const struct weight_kernels *kernels, const struct panel *panel,
+                          int64_t first, int64_t end, char *packed) {
+    int64_t lanes = kernels->lanes, bytes = bytes_of(kernels, CHUNK);
+    for (int64_t chunk = 0; chunk * CHUNK < panel->depth; chunk++) {
+        const char *weights = panel->weights + chunk * bytes;
+        int count = min_i64(panel->depth - chunk * CHUNK, CHUNK);
+        for (int64_t row = first; row < end; row += 2 * lanes) {
+            pack_rows(kernels, panel, row, weights, count, packed);
+            pack_rows(kernels, panel, row + lanes, weights, count, packed + kernels->packed_bytes);
+            kernels->tile(panel->sums + row, packed, panel->input + chunk * panel->chunk_stride,
+                          panel->tokens, count, plan_lookahead(kernels, panel, row, chunk));
+        }
+    }
+}
+
 static void multiply_packed(const struct weight_kernels *kernels, const struct panel *panel,
                             char *packed) {
     memset(panel->sums, 0, panel->tokens * PANEL_ROWS * sizeof(float));
-    int64_t lanes = kernels->lanes, packs = 2 * divide_up(panel->rows, 2 * lanes);
-    int64_t calls = packs + packs / 2 * divide_up(panel->tokens, kernels->tile_tokens);
-    int64_t weight_bytes = bytes_of(kernels, CHUNK);
-    for (int64_t chunk = 0; chunk * CHUNK < panel->depth; chunk++) {
-        int count = min_i64(panel->depth - chunk * CHUNK, CHUNK);
-        struct lookahead ahead = plan_lookahead(kernels, panel, chunk, calls);
-        for (int64_t i = 0; i < packs; i++) {
-            look_ahead(&ahead);
-            pack_rows(kernels, panel, i * lanes, panel->weights + chunk * weight_bytes, count,
-                      packed + i * kernels->packed_bytes);
-        }
-        for (int64_t token = 0; token < panel->tokens; token += kernels->tile_tokens) {
-            const char *input =
-                panel->input + chunk * panel->chunk_stride + token * chunk_bytes(kernels->form);
-            int tokens = min_i64(panel->tokens - token, kernels->tile_tokens);
-            for (int64_t i = 0; i < packs; i += 2) {
-                look_ahead(&ahead);
-                kernels->tile(panel->sums + token * PANEL_ROWS + i * lanes,
-                              packed + i * kernels->packed_bytes, input, tokens, count);
-            }
-        }
-    }
+    int64_t band_rows = is_starved(kernels, panel) ? 2 * kernels->lanes : PANEL_ROWS;
+    for (int64_t row = 0; row < panel->rows; row += band_rows)
+        multiply_band(kernels, panel, row, min_i64(row + band_rows, panel->rows), packed);
 }
 
 /* Each stream takes a run of consecutive rows. To finish what is left, some are done twice. */

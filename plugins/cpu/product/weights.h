@@ -19,12 +19,13 @@ enum {
     SLICE = 32, /* the values that one scale of a small block covers */
     SLICES = CHUNK / SLICE,
     MAX_LANES = 16,
-    /* The rows that a worker takes at once. A chunk of them, unpacked, stays in its cache. */
+    CACHE_LINE = 64,
+    /* The rows that a worker takes at once. */
     PANEL_ROWS = 64,
     /* Or, with so few tokens that memory is the limit, this many. The processor's own prefetcher
      * keeps more lines on their way than instructions can, if it sees several long streams. */
     STREAM_ROWS = 1024,
-    MAX_STREAM_TOKENS = 16,
+    MAX_STREAM_TOKENS = 23,
     PACK_STEP = 8 /* `pack` takes a multiple of this many values */
 };
 
@@ -68,6 +69,14 @@ struct panel {
     float *sums; /* [tokens][PANEL_ROWS] */
 };
 
+/* Weights that are needed soon. A tile asks for one piece of them before each slice: in a burst,
+ * the requests would queue, and the arithmetic would wait behind them. */
+struct lookahead {
+    uintptr_t next; /* an address, which may lie outside the weights */
+    int64_t stride;
+    int64_t pieces;
+};
+
 struct weight_kernels {
     enum input_form form;
     int block_values;
@@ -81,8 +90,9 @@ struct weight_kernels {
                    int64_t count);
     /* Unpacks `count` values, at most a chunk, from each of `lanes` rows. */
     void (*pack)(void *packed, const char *weights, int64_t row_stride, int count);
-    /* Adds the products of two consecutive packs and up to `tile_tokens` tokens to their sums. */
-    void (*tile)(float *sums, const void *packed, const void *input, int tokens, int count);
+    /* Adds the products of two consecutive packs and the tokens to their sums. */
+    void (*tile)(float *sums, const void *packed, const void *input, int tokens, int count,
+                 struct lookahead ahead);
     /* Sets the sums of `streams` rows, `spacing` rows apart, straight from the file's layout. */
     void (*stream)(const struct panel *panel, int64_t row, int64_t spacing);
 };

@@ -6,6 +6,8 @@
  * lines from the worker that writes next door, which can cost a third of the speed. */
 enum { GAP_BYTES = 4096 };
 
+enum { MIN_FEW_TOKENS = 16, FEW_TOKENS_PER_WORKER = 2 };
+
 /* Returns the offset of that many more bytes. */
 static int64_t reserve(int64_t *end, int64_t bytes) {
     int64_t offset = *end;
@@ -28,7 +30,7 @@ static void lay_out_worker(struct workspace *workspace, const struct fusion *fus
         for (int j = 0; j < stage->result_count; j++)
             is_joined |= stage->results[j].is_joined;
     }
-    bool has_strip = fusion->stage_count > 1 && workspace->pass_tokens > FEW_TOKENS;
+    bool has_strip = fusion->stage_count > 1 && workspace->pass_tokens > workspace->few_tokens;
     int64_t end = 0;
     reserve(&end, packed_bytes);
     workspace->sums[0] = reserve(&end, sum_count * sizeof(float));
@@ -49,6 +51,10 @@ struct workspace workspace_lay_out(const struct cpu *cpu, const struct fusion *f
     int64_t part_limit = cpu->host->worker_count <= 8 ? PASS_TOKENS : PASS_TOKENS / 2;
     struct workspace workspace = {.pass_tokens = tokens,
                                   .part_tokens = min_i64(tokens, part_limit)};
+    workspace.few_tokens =
+        max_i64(FEW_TOKENS_PER_WORKER * (int64_t)cpu->host->worker_count, MIN_FEW_TOKENS);
+    /* Streams do not prepare the next stage. */
+    workspace.few_tokens = max_i64(workspace.few_tokens, fusion->stages[0].kernels->stream_tokens);
     for (int i = 0; i < fusion->stage_count; i++) {
         const struct stage *stage = &fusion->stages[i];
         int64_t chunks = divide_up(width_of(stage->input), CHUNK);
@@ -56,7 +62,7 @@ struct workspace workspace_lay_out(const struct cpu *cpu, const struct fusion *f
             reserve(&workspace.bytes, chunks * tokens * chunk_bytes(stage->kernels->form));
     }
     if (fusion->stage_count > 1) {
-        int64_t values = min_i64(tokens, FEW_TOKENS) * width_of(fusion->stages[1].input);
+        int64_t values = min_i64(tokens, workspace.few_tokens) * width_of(fusion->stages[1].input);
         workspace.intermediate = reserve(&workspace.bytes, values * sizeof(float));
     }
     lay_out_worker(&workspace, fusion);

@@ -10,19 +10,17 @@
 #include "plugins/cpu/family.h"
 #include "plugins/cpu/product/fusion.h"
 
-enum {
-    PASS_TOKENS = 256,
-    /* Preparing the intermediate as it is made takes a whole chunk of it on one worker. With this
-     * few tokens that would share the work out too coarsely, so it is kept as F32 first. */
-    FEW_TOKENS = 16
-};
+enum { PASS_TOKENS = 256 };
 
 /* Offsets are in bytes. */
 struct workspace {
     int64_t pass_tokens;
     int64_t part_tokens; /* the most that a worker takes at once */
+    /* Preparing the intermediate as it is made takes a whole chunk of it on one worker. With up to
+     * this many tokens that would share the work out too coarsely, so it is kept as F32 first. */
+    int64_t few_tokens;
     int64_t prepared[MAX_STAGES];
-    int64_t intermediate; /* [FEW_TOKENS][width] */
+    int64_t intermediate; /* [few_tokens][width] */
     int64_t workers;
     int64_t worker_bytes;
     /* Within a worker's share, whose start holds a normalised token or else packed weights: */

@@ -24,8 +24,11 @@ INLINE void decode_nibble_block(struct sink *sink, const char *block, int64_t st
     uvec head[4], nibbles[4];
     load_words(head, block, stride);
     load_words(nibbles, block + format.block_bytes - PIECE_BYTES, stride);
-    struct slice slice = {.scales = {(uvec)lanes_f16(head[0])},
-                          .offsets = {lanes_f16(head[0] >> 16)}};
+    /* If the head holds only the scale, that is quicker to read by itself. */
+    bool is_bare = format.block_bytes == 2 + PIECE_BYTES;
+    struct slice slice;
+    slice.scales[0] = (uvec)(is_bare ? load_scales(block, stride) : lanes_f16(head[0]));
+    slice.offsets[0] = lanes_f16(head[0] >> 16);
     UNROLL
     for (int quad = 0; quad < QUADS; quad++) {
         slice.quads[quad] = byte_field(nibbles[quad % 4], quad / 4 * 4, 4, 0);
@@ -39,11 +42,21 @@ INLINE void decode_nibble_block(struct sink *sink, const char *block, int64_t st
 
 /* F16 scale, 32 bytes. */
 INLINE void decode_q8_0(struct sink *sink, const char *block, int64_t stride) {
-    uvec head[4];
-    load_words(head, block, stride);
-    struct slice slice = {.scales = {(uvec)lanes_f16(head[0])}};
+    struct slice slice;
+    slice.scales[0] = (uvec)load_scales(block, stride);
     load_quads(slice.quads, block + 2, stride);
     emit_slice(sink, &slice);
+}
+
+/* Blocks of a whole chunk are decoded by halves, in a loop that is kept so that they compile in
+ * half the time. Its parts are the slices of one half. */
+enum { PARTS = SLICES / 2 };
+
+/* Brings down the bits of the second half. */
+INLINE void drop_nibbles(uvec *words, int count) {
+    UNROLL
+    for (int i = 0; i < count; i++)
+        words[i] >>= 4;
 }
 
 /* F16 scale; F16 scale of the minimums; 8 sub-scales and 8 minimums, of 6 bits each; 32 bytes of
@@ -59,20 +72,26 @@ INLINE void decode_nibble_chunk(struct sink *sink, const char *block, int64_t st
     uvec minimums[2] = {byte_field(head[2], 0, 6, 0),
                         byte_field(head[3], 4, 4, 0) | byte_field(head[2], 6, 2, 4)};
     vec offset_scale = -lanes_f16(head[0] >> 16);
-    UNROLL
-    for (int index = 0; index < SLICES; index++) {
-        if (index % 2 == 0)
-            load_quads(nibbles, block + format.block_bytes - 128 + index * 16, stride);
-        struct slice slice = {
-            .scales = {subscale_from_byte(subscales[index / 4], index % 4, false)},
-            .offsets = {offset_scale * byte_floats(minimums[index / 4], index % 4, false)}};
+#pragma GCC unroll 1
+    for (int half = 0; half < 2; half++) {
         UNROLL
-        for (int quad = 0; quad < QUADS; quad++) {
-            slice.quads[quad] = byte_field(nibbles[quad], index % 2 * 4, 4, 0);
-            if (format.bits == 5)
-                slice.quads[quad] |= byte_field(fifth_bits[quad], index, 1, 4);
+        for (int part = 0; part < PARTS; part++) {
+            if (part % 2 == 0)
+                load_quads(nibbles, block + format.block_bytes - 128 + half * 64 + part * 16,
+                           stride);
+            struct slice slice;
+            slice.scales[0] = subscale_from_byte(subscales[half], part, false);
+            slice.offsets[0] = offset_scale * byte_floats(minimums[half], part, false);
+            UNROLL
+            for (int quad = 0; quad < QUADS; quad++) {
+                slice.quads[quad] = byte_field(nibbles[quad], part % 2 * 4, 4, 0);
+                if (format.bits == 5)
+                    slice.quads[quad] |= byte_field(fifth_bits[quad], part, 1, 4);
+            }
+            emit_slice(sink, &slice);
         }
-        emit_slice(sink, &slice);
+        if (format.bits == 5)
+            drop_nibbles(fifth_bits, QUADS);
     }
     emit_scale(sink, lanes_f16(head[0]));
 }
@@ -80,88 +99,93 @@ INLINE void decode_nibble_chunk(struct sink *sink, const char *block, int64_t st
 /* 128 bytes of low nibbles, 64 of upper pairs of bits, 16 signed sub-scales, F16 scale. Each half
  * of the chunk has half of each; its slices take the nibbles of bytes 0-31 and 32-63, low first. */
 INLINE void decode_q6_k(struct sink *sink, const char *block, int64_t stride) {
-    uvec subscales[4], tail[4], nibbles[2][QUADS], upper[QUADS];
+    /* It is read out of order, which hides the streams from the processor's prefetcher. */
+    UNROLL
+    for (int lane = 0; lane < VEC_LANES; lane++)
+        prefetch((uintptr_t)lane_row(block, stride, lane) + 5 * CACHE_LINE, sink->packs ? 0 : 210);
+    uvec subscales[4], nibbles[2][QUADS], upper[QUADS];
     load_words(subscales, block + 192, stride);
-    UNROLL
-    for (int index = 0; index < SLICES; index++) {
-        int half = index / 4, part = index % 4;
-        if (part == 0)
-            load_quads(upper, block + 128 + half * 32, stride);
-        if (part < 2)
-            load_quads(nibbles[part], block + half * 64 + part * 32, stride);
-        struct slice slice = {0};
+#pragma GCC unroll 1
+    for (int half = 0; half < 2; half++) {
+        load_quads(upper, block + 128 + half * 32, stride);
         UNROLL
-        for (int span = 0; span < 2; span++)
-            slice.scales[span] =
-                subscale_from_byte(subscales[index / 2], index % 2 * 2 + span, true);
-        UNROLL
-        for (int quad = 0; quad < QUADS; quad++)
-            slice.quads[quad] = byte_field(nibbles[part % 2][quad], part / 2 * 4, 4, 0) |
-                                byte_field(upper[quad], part * 2, 2, 4);
-        emit_slice(sink, &slice);
+        for (int part = 0; part < PARTS; part++) {
+            if (part < 2)
+                load_quads(nibbles[part], block + half * 64 + part * 32, stride);
+            struct slice slice;
+            UNROLL
+            for (int span = 0; span < 2; span++)
+                slice.scales[span] =
+                    subscale_from_byte(subscales[2 * half + part / 2], part % 2 * 2 + span, true);
+            UNROLL
+            for (int quad = 0; quad < QUADS; quad++)
+                slice.quads[quad] = byte_field(nibbles[part % 2][quad], part / 2 * 4, 4, 0) |
+                                    byte_field(upper[quad], part * 2, 2, 4);
+            emit_slice(sink, &slice);
+        }
     }
-    load_words(tail, block + 210 - PIECE_BYTES, stride);
-    emit_scale(sink, lanes_f16(tail[3] >> 16));
+    emit_scale(sink, load_scales(block + 208, stride));
 }
 
-/* The low two bits of a slice's values, where 32 bytes hold those of four slices. */
-INLINE void load_bit_pairs(struct slice *slice, uvec pairs[QUADS], const char *from, int64_t stride,
-                           int index) {
-    if (index % 4 == 0)
-        load_quads(pairs, from + index / 4 * SLICE, stride);
-    UNROLL
-    for (int quad = 0; quad < QUADS; quad++)
-        slice->quads[quad] = byte_field(pairs[quad], index % 4 * 2, 2, 0);
-}
-
-/* 16 bytes, each a sub-scale with a minimum above it; 64 bytes of pairs of bits; F16 scale; F16
- * scale of the minimums. */
+/* 16 bytes, each a sub-scale with a minimum above it; 32 bytes for each half, with a pair of bits
+ * for each of its slices; F16 scale; F16 scale of the minimums. */
 INLINE void decode_q2_k(struct sink *sink, const char *block, int64_t stride) {
     uvec head[4], tail[4], pairs[QUADS];
     load_words(head, block, stride);
     load_words(tail, block + 84 - PIECE_BYTES, stride);
     vec offset_scale = -lanes_f16(tail[3] >> 16);
-    UNROLL
-    for (int index = 0; index < SLICES; index++) {
-        struct slice slice;
-        load_bit_pairs(&slice, pairs, block + 16, stride, index);
+#pragma GCC unroll 1
+    for (int half = 0; half < 2; half++) {
+        load_quads(pairs, block + 16 + half * 32, stride);
         UNROLL
-        for (int span = 0; span < 2; span++) {
-            int byte = index % 2 * 2 + span;
-            slice.scales[span] =
-                subscale_from_byte(byte_field(head[index / 2], 0, 4, 0), byte, false);
-            slice.offsets[span] =
-                offset_scale * byte_floats(byte_field(head[index / 2], 4, 4, 0), byte, false);
+        for (int part = 0; part < PARTS; part++) {
+            uvec word = head[2 * half + part / 2];
+            struct slice slice;
+            UNROLL
+            for (int span = 0; span < 2; span++) {
+                int byte = part % 2 * 2 + span;
+                slice.scales[span] = subscale_from_byte(byte_field(word, 0, 4, 0), byte, false);
+                slice.offsets[span] =
+                    offset_scale * byte_floats(byte_field(word, 4, 4, 0), byte, false);
+            }
+            UNROLL
+            for (int quad = 0; quad < QUADS; quad++)
+                slice.quads[quad] = byte_field(pairs[quad], part * 2, 2, 0);
+            emit_slice(sink, &slice);
         }
-        emit_slice(sink, &slice);
     }
     emit_scale(sink, lanes_f16(tail[3]));
 }
 
-/* 32 bytes of third bits, one bit for each slice; 64 bytes of pairs of bits; 16 sub-scales centred
+/* 32 bytes of third bits, one bit for each slice; pairs of bits as in Q2_K; 16 sub-scales centred
  * on 32, as 8 bytes of nibbles and 4 of upper pairs of bits; F16 scale. */
 INLINE void decode_q3_k(struct sink *sink, const char *block, int64_t stride) {
     uvec tail[4], fields[3], third_bits[QUADS], pairs[QUADS];
+    load_quads(third_bits, block, stride);
     load_words(tail, block + 110 - PIECE_BYTES, stride);
     UNROLL
     for (int i = 0; i < 3; i++)
         fields[i] = tail[i] >> 16 | tail[i + 1] << 16;
-    load_quads(third_bits, block, stride);
-    UNROLL
-    for (int index = 0; index < SLICES; index++) {
-        int word = index / 2;
-        uvec subscales = byte_field(fields[word % 2], word / 2 * 4, 4, 0) |
-                         byte_field(fields[2], word * 2, 2, 4);
-        struct slice slice = {0};
-        load_bit_pairs(&slice, pairs, block + 32, stride, index);
+#pragma GCC unroll 1
+    for (int half = 0; half < 2; half++) {
+        load_quads(pairs, block + 32 + half * 32, stride);
         UNROLL
-        for (int span = 0; span < 2; span++)
-            slice.scales[span] =
-                subscale_from_byte((uvec)((byte_vec)subscales - 32), index % 2 * 2 + span, true);
-        UNROLL
-        for (int quad = 0; quad < QUADS; quad++)
-            slice.quads[quad] |= byte_field(third_bits[quad], index, 1, 2);
-        emit_slice(sink, &slice);
+        for (int part = 0; part < PARTS; part++) {
+            uvec word =
+                byte_field(fields[part / 2], 0, 4, 0) | byte_field(fields[2], part / 2 * 2, 2, 4);
+            struct slice slice;
+            UNROLL
+            for (int span = 0; span < 2; span++)
+                slice.scales[span] =
+                    subscale_from_byte((uvec)((byte_vec)word - 32), part % 2 * 2 + span, true);
+            UNROLL
+            for (int quad = 0; quad < QUADS; quad++)
+                slice.quads[quad] = byte_field(pairs[quad], part * 2, 2, 0) |
+                                    byte_field(third_bits[quad], part, 1, 2);
+            emit_slice(sink, &slice);
+        }
+        drop_nibbles(third_bits, QUADS);
+        drop_nibbles(fields, 3);
     }
     emit_scale(sink, lanes_f16(tail[3] >> 16));
 }
@@ -172,7 +196,8 @@ INLINE void emit_levels(struct sink *sink, vec scale, const char *from, int64_t 
                                                1,    13,   25,  38,  53,  69,  89,  113};
     uvec nibbles[4];
     load_words(nibbles, from, stride);
-    struct slice slice = {.scales = {(uvec)scale}};
+    struct slice slice;
+    slice.scales[0] = (uvec)scale;
     UNROLL
     for (int quad = 0; quad < QUADS; quad++)
         slice.quads[quad] = look_up(levels, byte_field(nibbles[quad % 4], quad / 4 * 4, 4, 0));
@@ -181,9 +206,7 @@ INLINE void emit_levels(struct sink *sink, vec scale, const char *from, int64_t 
 
 /* F16 scale, levels. */
 INLINE void decode_iq4_nl(struct sink *sink, const char *block, int64_t stride) {
-    uvec head[4];
-    load_words(head, block, stride);
-    emit_levels(sink, lanes_f16(head[0]), block + 2, stride);
+    emit_levels(sink, load_scales(block, stride), block + 2, stride);
 }
 
 /* F16 scale; 8 sub-scales centred on 32, as 2 bytes of upper pairs of bits and 4 of nibbles; the

@@ -13,6 +13,7 @@ enum {
     TILE_TOKENS = VEC_REGISTERS == 32 ? 12
                   : VEC_LANES == 4    ? 4
                                       : 6,
+    SHORT_TILE_TOKENS = 4, /* any shorter would only wait for its own sums */
     STREAMS = 4,
     STREAM_HEIGHT = 3
 };
@@ -51,43 +52,50 @@ INLINE void pack(tare_type type, vec *packed, const char *weights, int64_t row_s
 }
 
 /* A chunk is summed by itself and then added, which also keeps the rounding error of a long row
- * down. */
+ * down. If there are fewer `tokens` than `height`, the last stands in for the rest. */
 INLINE void multiply_tile(int height, float *sums, const vec *packed, const float *input,
-                          int count) {
+                          int tokens, int count, struct lookahead *ahead) {
     vec tile[TILE_TOKENS][2];
+    const float *inputs[TILE_TOKENS];
     UNROLL
-    for (int token = 0; token < height; token++)
+    for (int token = 0; token < height; token++) {
         tile[token][0] = tile[token][1] = vec_zero();
+        inputs[token] = input + min_i64(token, tokens - 1) * CHUNK;
+    }
+    for (int64_t i = 0; i < count;) {
+        look_ahead(ahead, CHUNK * sizeof(float) + CACHE_LINE);
+        int64_t end = min_i64(i + SLICE, count);
 #pragma GCC unroll 4
-    for (int i = 0; i < count; i++) {
-        UNROLL
-        for (int token = 0; token < height; token++) {
-            vec x = vec_set(input[token * CHUNK + i]);
-            tile[token][0] = vec_fma(packed[i], x, tile[token][0]);
-            tile[token][1] = vec_fma(packed[CHUNK + i], x, tile[token][1]);
+        for (; i < end; i++) {
+            UNROLL
+            for (int token = 0; token < height; token++) {
+                vec x = vec_set(inputs[token][i]);
+                tile[token][0] = vec_fma(packed[i], x, tile[token][0]);
+                tile[token][1] = vec_fma(packed[CHUNK + i], x, tile[token][1]);
+            }
         }
     }
     UNROLL
     for (int token = 0; token < height; token++)
-        add_pair(sums + token * PANEL_ROWS, tile[token]);
+        if (token < tokens)
+            add_pair(sums + token * PANEL_ROWS, tile[token]);
 }
 
-static void multiply_tiles(float *sums, const void *packed, const void *tokens_input, int tokens,
-                           int count) {
-    const float *input = tokens_input;
-    while (tokens > 0) {
-        int height = tokens == TILE_TOKENS ? TILE_TOKENS : tokens >= 4 ? 4 : tokens >= 2 ? 2 : 1;
-        if (height == TILE_TOKENS)
-            multiply_tile(TILE_TOKENS, sums, packed, input, count);
-        else if (height == 4)
-            multiply_tile(4, sums, packed, input, count);
-        else if (height == 2)
-            multiply_tile(2, sums, packed, input, count);
-        else
-            multiply_tile(1, sums, packed, input, count);
-        tokens -= height;
-        sums += height * PANEL_ROWS;
-        input += height * CHUNK;
+/* Short tiles finish the tokens as soon as they can do so with at most one place left empty. */
+static void multiply_tiles(float *sums, const void *packed, const void *input, int tokens,
+                           int count, struct lookahead ahead) {
+    for (int token = 0; token < tokens;) {
+        int left = tokens - token;
+        float *to = sums + token * PANEL_ROWS;
+        const float *from = (const float *)input + token * CHUNK;
+        if (left >= TILE_TOKENS && (left >= 2 * TILE_TOKENS || left == TILE_TOKENS ||
+                                    (left + 1) % SHORT_TILE_TOKENS > 1)) {
+            multiply_tile(TILE_TOKENS, to, packed, from, TILE_TOKENS, count, &ahead);
+            token += TILE_TOKENS;
+        } else {
+            multiply_tile(SHORT_TILE_TOKENS, to, packed, from, left, count, &ahead);
+            token += SHORT_TILE_TOKENS;
+        }
     }
 }
 
@@ -101,52 +109,57 @@ INLINE void stream_step(tare_type type, int height, vec sums[][STREAMS], const c
     UNROLL
     for (int i = 0; i < STREAMS; i++) {
         vec weights = load_values(type, rows[i] + offset, count);
+        if (height > 1)
+            prefetch((uintptr_t)rows[i] + offset + CHUNK * value_bytes(type), 1);
         UNROLL
         for (int token = 0; token < height; token++)
             sums[token][i] = vec_fma(weights, x[token], sums[token][i]);
     }
 }
 
-INLINE void stream_rows(tare_type type, int height, const struct panel *panel, int64_t row,
-                        int64_t spacing, int64_t first_token) {
-    const char *rows[STREAMS];
+/* Adds one chunk to the `results` of `height` tokens. */
+INLINE void stream_chunk(tare_type type, int height, vec results[][STREAMS],
+                         const char *const rows[], const float *input, int count) {
     vec sums[STREAM_HEIGHT][STREAMS];
     UNROLL
-    for (int i = 0; i < STREAMS; i++) {
-        rows[i] = panel->weights + (row + i * spacing) * panel->row_stride;
-        UNROLL
-        for (int token = 0; token < height; token++)
-            sums[token][i] = vec_zero();
-    }
-    int64_t offset = 0;
-    for (int64_t chunk = 0; chunk * CHUNK < panel->depth; chunk++) {
-        const float *input =
-            (const float *)(panel->input + chunk * panel->chunk_stride) + first_token * CHUNK;
-        int count = min_i64(panel->depth - chunk * CHUNK, CHUNK), i = 0;
-        for (; i + VEC_LANES <= count; i += VEC_LANES, offset += VEC_LANES * value_bytes(type))
-            stream_step(type, height, sums, rows, offset, input + i, VEC_LANES);
-        if (i < count)
-            stream_step(type, height, sums, rows, offset, input + i, count - i);
-    }
+    for (int i = 0; i < height * STREAMS; i++)
+        sums[i / STREAMS][i % STREAMS] = results[i / STREAMS][i % STREAMS];
+    int64_t at = 0;
+    for (; at + VEC_LANES <= count; at += VEC_LANES)
+        stream_step(type, height, sums, rows, at * value_bytes(type), input + at, VEC_LANES);
+    if (at < count)
+        stream_step(type, height, sums, rows, at * value_bytes(type), input + at, count - at);
     UNROLL
-    for (int i = 0; i < STREAMS; i++) {
-        float *to = panel->sums + row + i * spacing;
-        UNROLL
-        for (int token = 0; token < height; token++)
-            to[(first_token + token) * STREAM_ROWS] = vec_sum(sums[token][i]);
-    }
+    for (int i = 0; i < height * STREAMS; i++)
+        results[i / STREAMS][i % STREAMS] = sums[i / STREAMS][i % STREAMS];
 }
 
 INLINE void stream(tare_type type, const struct panel *panel, int64_t row, int64_t spacing) {
-    if (panel->tokens == 1) {
-        stream_rows(type, 1, panel, row, spacing, 0);
-        return;
+    int tokens = panel->tokens;
+    vec results[MAX_STREAM_TOKENS][STREAMS];
+    for (int token = 0; token < tokens; token++)
+        for (int i = 0; i < STREAMS; i++)
+            results[token][i] = vec_zero();
+    for (int64_t chunk = 0; chunk * CHUNK < panel->depth; chunk++) {
+        const float *input = (const float *)(panel->input + chunk * panel->chunk_stride);
+        int count = min_i64(panel->depth - chunk * CHUNK, CHUNK), token = 0;
+        const char *rows[STREAMS];
+        UNROLL
+        for (int i = 0; i < STREAMS; i++)
+            rows[i] = panel->weights + (row + i * spacing) * panel->row_stride +
+                      chunk * CHUNK * value_bytes(type);
+        if (tokens == 1) {
+            stream_chunk(type, 1, results, rows, input, count);
+            continue;
+        }
+        for (; (tokens - token) % STREAM_HEIGHT != 0; token += 2)
+            stream_chunk(type, 2, results + token, rows, input + token * CHUNK, count);
+        for (; token < tokens; token += STREAM_HEIGHT)
+            stream_chunk(type, STREAM_HEIGHT, results + token, rows, input + token * CHUNK, count);
     }
-    int64_t token = 0;
-    for (; (panel->tokens - token) % STREAM_HEIGHT != 0; token += 2)
-        stream_rows(type, 2, panel, row, spacing, token);
-    for (; token < panel->tokens; token += STREAM_HEIGHT)
-        stream_rows(type, STREAM_HEIGHT, panel, row, spacing, token);
+    for (int token = 0; token < tokens; token++)
+        for (int i = 0; i < STREAMS; i++)
+            panel->sums[token * STREAM_ROWS + row + i * spacing] = vec_sum(results[token][i]);
 }
 
 #define DEFINE_KERNELS(name, bytes)                                                                \

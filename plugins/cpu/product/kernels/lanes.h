@@ -1,7 +1,7 @@
 /* The primitives of products, with one row of weights in each 32-bit lane. Four consecutive bytes
  * of a row, in its lane, are a quad. Each instruction set's header defines:
  *
- *     load_pieces(p, stride)          16 bytes at p, p + stride and so on, until the vector is full
+ *     load_pieces(rows)               16 bytes at rows[0], rows[4] and so on, to fill the vector
  *     zip_low(a, b), zip_high(a, b)   a0 b0 a1 b1 and a2 b2 a3 b3, within each piece
  *     zip_pairs_low, zip_pairs_high   a0 a1 b0 b1 and a2 a3 b2 b3, likewise
  *     lanes_f16(x)                    the low half of each lane, read as F16
@@ -19,10 +19,14 @@
  *     dot_bytes(w, x)                 the partial sum of one quad of signed 8-bit weights
  *     in_order(sum)                   the sum, which the compiler may then not regroup
  *
+ * If it defines DOT_SPLITS_SIGNS too, dot_add is faster than dot_bytes and takes one quad of w up
+ * to 128, such as byte_magnitudes(w) gives.
+ *
  * BYTE_ZERO is 128 where the weights of dot_add must be unsigned even if they take 8 bits. */
 #ifndef TARE_CPU_PRODUCT_LANES_H
 #define TARE_CPU_PRODUCT_LANES_H
 
+#include "plugins/cpu/product/weights.h"
 #include "plugins/cpu/vector/vector.h"
 
 #include <stdbool.h>
@@ -36,6 +40,7 @@
 #endif
 
 typedef uint8_t byte_vec __attribute__((vector_size(sizeof(vec))));
+typedef int8_t signed_bytes __attribute__((vector_size(sizeof(vec))));
 typedef int16_t signed_pairs __attribute__((vector_size(sizeof(vec))));
 
 enum { PIECE_BYTES = 16, EVERY_BYTE = 0x01010101, NO_BYTE = 0x80, BIT_FOR_EACH_BYTE = 0x08040201 };
@@ -87,11 +92,35 @@ INLINE void transpose(uvec to[4], uvec a, uvec b, uvec c, uvec d) {
     to[3] = zip_pairs_high(ab_high, cd_high);
 }
 
+/* Hidden from the compiler, a row's offset stays in a register. It would otherwise work out an
+ * address for every load. */
+INLINE const char *lane_row(const char *from, int64_t stride, int lane) {
+    int64_t offset = lane * stride;
+    if (lane > 0)
+        __asm__("" : "+r"(offset));
+    return from + offset;
+}
+
 /* Reads 16 bytes from each of VEC_LANES rows; `words[i]` gets the i-th word of each. */
 INLINE void load_words(uvec words[4], const char *from, int64_t stride) {
-    transpose(words, load_pieces(from, 4 * stride), load_pieces(from + stride, 4 * stride),
-              load_pieces(from + 2 * stride, 4 * stride),
-              load_pieces(from + 3 * stride, 4 * stride));
+    const char *rows[VEC_LANES];
+    UNROLL
+    for (int lane = 0; lane < VEC_LANES; lane++)
+        rows[lane] = lane_row(from, stride, lane);
+    transpose(words, load_pieces(rows), load_pieces(rows + 1), load_pieces(rows + 2),
+              load_pieces(rows + 3));
+}
+
+/* Reads one F16 from each of VEC_LANES rows. */
+INLINE vec load_scales(const char *from, int64_t stride) {
+    uint16_t halves __attribute__((vector_size(sizeof(vec) / 2))) = {0};
+    UNROLL
+    for (int lane = 0; lane < VEC_LANES; lane++) {
+        uint16_t half;
+        memcpy(&half, lane_row(from, stride, lane), sizeof half);
+        halves[lane] = half;
+    }
+    return vec_load_f16((const uint16_t *)&halves);
 }
 
 /* The reverse of load_words. */
@@ -102,6 +131,21 @@ INLINE void store_words(char *to, int64_t stride, const uvec words[4]) {
     for (int lane = 0; lane < VEC_LANES; lane++)
         memcpy(to + lane * stride, (const char *)&rows[lane % 4] + lane / 4 * PIECE_BYTES,
                PIECE_BYTES);
+}
+
+INLINE void prefetch(uintptr_t address, int bytes) {
+    UNROLL
+    for (int offset = 0; offset < bytes; offset += CACHE_LINE)
+        /* NOLINTNEXTLINE(performance-no-int-to-ptr): a pointer may not leave its object */
+        __builtin_prefetch((const void *)(address + offset));
+}
+
+/* Asks for the next piece, if there is one. */
+INLINE void look_ahead(struct lookahead *ahead, int piece_bytes) {
+    if (ahead->pieces-- <= 0)
+        return;
+    prefetch(ahead->next, piece_bytes);
+    ahead->next += ahead->stride;
 }
 
 /* Adds a tile's two vectors for one token to their place in memory. */
@@ -124,6 +168,10 @@ INLINE ivec partial_integers(uvec partial) {
     return dot_widen(partial, words_set(0x10001));
 }
 
+INLINE uvec partial_halved(uvec partial, int times) {
+    return (uvec)((signed_pairs)partial >> times);
+}
+
 INLINE uvec subscale_from_byte(uvec x, int index, bool is_signed) {
     return is_signed
                ? (uvec)((signed_pairs)pick_bytes(x, picks(NO_BYTE, index, NO_BYTE, index)) >> 8)
@@ -144,6 +192,10 @@ INLINE vec total_floats(uvec total) {
 #else
 INLINE ivec partial_integers(uvec partial) {
     return (ivec)partial;
+}
+
+INLINE uvec partial_halved(uvec partial, int times) {
+    return (uvec)((ivec)partial >> times);
 }
 
 INLINE uvec subscale_from_byte(uvec x, int index, bool is_signed) {

@@ -4,24 +4,33 @@
 
 #include <stddef.h>
 
-/* Streaming decodes the weights again for every two tokens: more at once would spill registers.
- * Portable arithmetic is too slow to gain from it with more than one. */
+/* More tokens in a stream would spill registers, and be slower than packs. Portable arithmetic is
+ * too slow to gain from more than one. */
 #ifdef ISA_IS_PORTABLE
-enum { STREAM_HEIGHT = 2, STREAM_TOKENS = 1 };
+enum { STREAM_TOKENS = 1 };
 #else
-enum { STREAM_HEIGHT = 2, STREAM_TOKENS = 4 };
+enum { STREAM_TOKENS = 2 };
 #endif
 
 typedef void decoder(struct sink *sink, const char *block, int64_t stride);
 
+INLINE int chunk_weight_bytes(struct format format) {
+    return CHUNK / format.block_values * format.block_bytes;
+}
+
+INLINE void decode_chunk(decoder decode, struct sink *sink, const char *block, int64_t stride,
+                         int count) {
+    if (sink->format.block_values == CHUNK)
+        decode(sink, block, stride);
+    else
+        for (; sink->index * SLICE < count; block += sink->format.block_bytes)
+            decode(sink, block, stride);
+}
+
 INLINE void pack(struct format format, decoder decode, struct packed *packed, const char *weights,
                  int64_t row_stride, int count) {
     struct sink sink = {.format = format, .packs = true, .packed = packed};
-    if (format.block_values == CHUNK)
-        decode(&sink, weights, row_stride);
-    else
-        for (; sink.index * SLICE < count; weights += format.block_bytes)
-            decode(&sink, weights, row_stride);
+    decode_chunk(decode, &sink, weights, row_stride, count);
 }
 
 /* In a loop of their own, the offsets find registers for the sums. */
@@ -35,15 +44,19 @@ INLINE void add_offsets(struct format format, const struct tile *tile,
 }
 
 INLINE void multiply_tile(struct format format, int height, float *to, const struct packed *packed,
-                          const struct quantized_chunk *input, int count) {
+                          const struct quantized_chunk *input, int count, struct lookahead *ahead) {
     vec sums[TILE_TOKENS][2];
     uvec totals[TILE_TOKENS][2];
     struct tile tile = {true, height, input, sums, totals};
     tile_clear(&tile);
+    int bytes = chunk_weight_bytes(format);
     int slice_count = format.has_subscales ? SLICES : count / SLICE;
 #pragma GCC unroll 1
     for (int index = 0; index < slice_count; index++) {
         const struct slice *slices[2] = {&packed[0].slices[index], &packed[1].slices[index]};
+        /* Enough for one tile to ask for as much as it holds, and for a row that straddles lines.
+         */
+        look_ahead(ahead, max_i64(2 * VEC_LANES * bytes / SLICES, bytes + CACHE_LINE));
         tile_add_slice(format, &tile, slices, index);
         if (format.has_offset && !format.has_subscales)
             tile_add_offsets(format, &tile, slices, index);
@@ -59,49 +72,51 @@ INLINE void multiply_tile(struct format format, int height, float *to, const str
 }
 
 INLINE void multiply_tiles(struct format format, float *sums, const struct packed *packed,
-                           const struct quantized_chunk *input, int tokens, int count) {
-    if (tokens == TILE_TOKENS) {
-        multiply_tile(format, TILE_TOKENS, sums, packed, input, count);
-        return;
+                           const struct quantized_chunk *input, int tokens, int count,
+                           struct lookahead ahead) {
+    int token = 0;
+    for (; token + TILE_TOKENS <= tokens; token += TILE_TOKENS)
+        multiply_tile(format, TILE_TOKENS, sums + token * PANEL_ROWS, packed, input + token, count,
+                      &ahead);
+    if (tokens - token >= 3) {
+        multiply_tile(format, 3, sums + token * PANEL_ROWS, packed, input + token, count, &ahead);
+        token += 3;
     }
-    for (; tokens >= 2; tokens -= 2, sums += 2 * PANEL_ROWS, input += 2)
-        multiply_tile(format, 2, sums, packed, input, count);
-    if (tokens == 1)
-        multiply_tile(format, 1, sums, packed, input, count);
+    if (tokens - token == 2)
+        multiply_tile(format, 2, sums + token * PANEL_ROWS, packed, input + token, count, &ahead);
+    if (tokens - token == 1)
+        multiply_tile(format, 1, sums + token * PANEL_ROWS, packed, input + token, count, &ahead);
 }
 
 INLINE void stream_tokens(struct format format, decoder decode, int height,
-                          const struct panel *panel, int64_t row, int64_t spacing, int64_t first) {
-    const char *block = panel->weights + row * panel->row_stride;
-    const char *input = panel->input + first * sizeof(struct quantized_chunk);
+                          const struct panel *panel, int64_t row, int64_t spacing) {
+    const char *block = panel->weights + row * panel->row_stride, *input = panel->input;
     int64_t stride = spacing * panel->row_stride;
-    vec results[STREAM_HEIGHT] = {0};
-    for (int64_t left = panel->depth; left > 0; left -= CHUNK, input += panel->chunk_stride) {
-        vec sums[STREAM_HEIGHT][2];
-        uvec totals[STREAM_HEIGHT][2];
+    vec results[2] = {0};
+    for (int64_t left = panel->depth; left > 0; left -= CHUNK) {
+        vec sums[2][2];
+        uvec totals[2][2];
         struct tile tile = {false, height, (const struct quantized_chunk *)input, sums, totals};
         tile_clear(&tile);
         struct sink sink = {.format = format, .tile = &tile};
-        int count = format.block_values == CHUNK ? CHUNK : min_i64(left, CHUNK);
-        for (; sink.index * SLICE < count; block += format.block_bytes)
-            decode(&sink, block, stride);
+        decode_chunk(decode, &sink, block, stride, min_i64(left, CHUNK));
         UNROLL
         for (int token = 0; token < height; token++)
             results[token] += sums[token][0];
+        block += chunk_weight_bytes(format);
+        input += panel->chunk_stride;
     }
     for (int token = 0; token < height; token++)
         for (int lane = 0; lane < VEC_LANES; lane++)
-            panel->sums[(first + token) * STREAM_ROWS + row + lane * spacing] =
-                results[token][lane];
+            panel->sums[token * STREAM_ROWS + row + lane * spacing] = results[token][lane];
 }
 
 INLINE void stream(struct format format, decoder decode, const struct panel *panel, int64_t row,
                    int64_t spacing) {
-    int64_t token = 0;
-    for (; STREAM_TOKENS > 1 && token + STREAM_HEIGHT <= panel->tokens; token += STREAM_HEIGHT)
-        stream_tokens(format, decode, STREAM_HEIGHT, panel, row, spacing, token);
-    if (token < panel->tokens)
-        stream_tokens(format, decode, 1, panel, row, spacing, token);
+    if (STREAM_TOKENS > 1 && panel->tokens > 1)
+        stream_tokens(format, decode, 2, panel, row, spacing);
+    else
+        stream_tokens(format, decode, 1, panel, row, spacing);
 }
 
 /* Writes as F32 one slice of each of the first `lanes` lanes, a block apart. */
@@ -110,7 +125,7 @@ static void expand_slice(struct format format, const struct packed *packed, int 
     const struct slice *slice = &packed->slices[index];
     uvec quads[QUADS];
     for (int quad = 0; quad < QUADS; quad++)
-        quads[quad] = (uvec)((byte_vec)slice->quads[quad] - (uint8_t)slice_zero(format));
+        quads[quad] = signed_quad(format, slice, quad);
     for (int half = 0; half < 2; half++, to += PIECE_BYTES) {
         int8_t values[VEC_LANES][PIECE_BYTES];
         store_words((char *)values, PIECE_BYTES, quads + 4 * half);
@@ -155,8 +170,9 @@ static void decode_row(struct format format, const struct weight_kernels *kernel
         pack((struct format){__VA_ARGS__}, decoder, packed, weights, row_stride, count);           \
     }                                                                                              \
     __attribute__((unused)) static void tile_##name(float *sums, const void *packed,               \
-                                                    const void *input, int tokens, int count) {    \
-        multiply_tiles((struct format){__VA_ARGS__}, sums, packed, input, tokens, count);          \
+                                                    const void *input, int tokens, int count,      \
+                                                    struct lookahead ahead) {                      \
+        multiply_tiles((struct format){__VA_ARGS__}, sums, packed, input, tokens, count, ahead);   \
     }                                                                                              \
     static void stream_##name(const struct panel *panel, int64_t row, int64_t spacing) {           \
         stream((struct format){__VA_ARGS__}, decoder, panel, row, spacing);                        \

@@ -27,6 +27,11 @@ struct slice {
     uvec quads[QUADS];
     uvec scales[2]; /* for each span: a sub-scale, or the bits of a float */
     vec offsets[2];
+#ifdef DOT_SPLITS_SIGNS
+    /* Only in a pack of 8-bit weights: see split_signs. */
+    uvec signs[QUADS];
+    uvec start;
+#endif
 };
 
 /* One chunk of VEC_LANES rows. */
@@ -38,9 +43,9 @@ struct packed {
 /* Two vectors of rows by this many tokens leave registers for the operands. */
 enum { TILE_TOKENS = VEC_REGISTERS == 32 ? 6 : 4 };
 
-/* Sums for one or two vectors of rows by `height` tokens; both numbers are constants. */
+/* Sums for `height` tokens by two packs, or by one vector of streams. Both are constants. */
 struct tile {
-    bool is_pair;
+    bool is_packed;
     int height;
     const struct quantized_chunk *input; /* one for each token */
     vec (*sums)[2];                      /* [height], within a chunk */
@@ -48,7 +53,7 @@ struct tile {
 };
 
 INLINE int tile_width(const struct tile *tile) {
-    return tile->is_pair ? 2 : 1;
+    return tile->is_packed ? 2 : 1;
 }
 
 /* The byte that stands for zero in a slice. */
@@ -65,13 +70,46 @@ INLINE int run_length(struct format format) {
     return format.span / 4;
 }
 
+#ifdef DOT_SPLITS_SIGNS
+/* Keeps the magnitudes of 8-bit weights, and all ones where they are negative. Flipping the input's
+ * bits there is cheaper than negating it, but gives -x - 1; the start makes up for that. */
+INLINE void split_signs(struct slice *slice) {
+    uvec shortfall = {0};
+    UNROLL
+    for (int quad = 0; quad < QUADS; quad++) {
+        slice->signs[quad] = (uvec)((signed_bytes)slice->quads[quad] < 0);
+        slice->quads[quad] = byte_magnitudes(slice->quads[quad]);
+        shortfall = dot_add(shortfall, slice->quads[quad], slice->signs[quad]);
+    }
+    slice->start = (uvec)-partial_integers(shortfall);
+}
+#endif
+
+/* A quad of a pack as q - centre. */
+INLINE uvec signed_quad(struct format format, const struct slice *slice, int quad) {
+#ifdef DOT_SPLITS_SIGNS
+    if (format.bits == 8)
+        return (uvec)((byte_vec)(slice->quads[quad] ^ slice->signs[quad]) -
+                      (byte_vec)slice->signs[quad]);
+#endif
+    return (uvec)((byte_vec)slice->quads[quad] - (uint8_t)slice_zero(format));
+}
+
 /* 8-bit weights fill a pair at once, so theirs is a partial sum of 32 bits on every set. */
-INLINE uvec quad_add(struct format format, uvec partial, uvec w, uvec x) {
+INLINE uvec quad_add(struct format format, bool is_packed, uvec partial, const struct slice *slice,
+                     int quad, uvec x) {
+    uvec w = slice->quads[quad];
+    (void)format, (void)is_packed;
+#ifdef DOT_SPLITS_SIGNS
+    if (format.bits == 8 && is_packed) {
+        uvec products = dot_add((uvec){0}, w, x ^ slice->signs[quad]);
+        return in_order((quad == 0 ? slice->start : partial) + (uvec)partial_integers(products));
+    }
+#endif
 #ifdef DOT_IN_PAIRS
     return in_order(format.bits == 8 ? partial + (uvec)partial_integers(dot_bytes(w, x))
                                      : dot_add(partial, w, x));
 #else
-    (void)format;
     return dot_add(partial, w, x);
 #endif
 }
@@ -88,6 +126,16 @@ INLINE void sum_add(const struct tile *tile, int token, int vector, vec a, vec b
     tile->sums[token][vector] = vec_fma(a, b, tile->sums[token][vector]);
 }
 
+/* Unpacked weights are centred on the zero point, so that types can share tiles. A stream leaves
+ * them where they are and scales the start instead, which is less work. */
+INLINE uvec run_start(struct format format, const struct tile *tile, uint32_t start) {
+    if (!slice_zero(format))
+        return (uvec){0};
+    if (tile->is_packed || !format.centre)
+        return words_set(start);
+    return partial_halved(words_set(start), __builtin_ctz(slice_zero(format) / format.centre));
+}
+
 /* Sums one run of quads, which starts at `first`, of slice `index`. */
 INLINE void run_dots(struct format format, const struct tile *tile,
                      const struct slice *const slices[2], int index, int first,
@@ -97,14 +145,13 @@ INLINE void run_dots(struct format format, const struct tile *tile,
         UNROLL
         for (int token = 0; token < tile->height; token++) {
             const struct quantized_chunk *input = &tile->input[token];
-            uvec start =
-                slice_zero(format) ? words_set(input->starts[first / 4][index]) : (uvec){0};
+            uvec start = run_start(format, tile, input->starts[first / 4][index]);
             uvec x = words_broadcast(input->values + index * SLICE + quad * 4);
             UNROLL
             for (int vector = 0; vector < tile_width(tile); vector++)
-                partials[token][vector] =
-                    quad_add(format, quad == first ? start : partials[token][vector],
-                             slices[vector]->quads[quad], x);
+                partials[token][vector] = quad_add(format, tile->is_packed,
+                                                   quad == first ? start : partials[token][vector],
+                                                   slices[vector], quad, x);
         }
     }
 }
@@ -182,7 +229,7 @@ struct sink {
 /* The slice's quads are q, and its scales are as `struct slice` says. */
 INLINE void emit_slice(struct sink *sink, struct slice *slice) {
     struct format format = sink->format;
-    uint8_t shift = slice_zero(format) - format.centre;
+    uint8_t shift = sink->packs || !format.centre ? slice_zero(format) - format.centre : 0;
     UNROLL
     for (int quad = 0; quad < QUADS; quad++)
         slice->quads[quad] = (uvec)((byte_vec)slice->quads[quad] + shift);
@@ -191,6 +238,10 @@ INLINE void emit_slice(struct sink *sink, struct slice *slice) {
         UNROLL
         for (int quad = 0; quad < QUADS; quad++)
             to->quads[quad] = slice->quads[quad];
+#ifdef DOT_SPLITS_SIGNS
+        if (format.bits == 8)
+            split_signs(to);
+#endif
         UNROLL
         for (int span = 0; span < SLICE / format.span; span++) {
             to->scales[span] = slice->scales[span];

@@ -3,11 +3,14 @@
 #define TARE_CPU_PRODUCT_LANES_AVX2_H
 
 #define DOT_IN_PAIRS
+#define DOT_SPLITS_SIGNS
 enum { BYTE_ZERO = 0 };
 
-INLINE uvec load_pieces(const char *from, int64_t stride) {
-    __m256i low = _mm256_castsi128_si256(_mm_loadu_si128((const void *)from));
-    return (uvec)_mm256_inserti128_si256(low, _mm_loadu_si128((const void *)(from + stride)), 1);
+/* A blend can run on any port, and an insertion on only one. */
+INLINE uvec load_pieces(const char *const rows[]) {
+    __m256i low = _mm256_castsi128_si256(_mm_loadu_si128((const void *)rows[0]));
+    __m256i high = _mm256_broadcastsi128_si256(_mm_loadu_si128((const void *)rows[4]));
+    return (uvec)_mm256_blend_epi32(low, high, 0xF0);
 }
 
 INLINE uvec zip_low(uvec a, uvec b) {
@@ -36,7 +39,8 @@ INLINE uvec pick_bytes(uvec x, uint32_t picks) {
 }
 
 INLINE uvec look_up(const int8_t *table, uvec x) {
-    return (uvec)_mm256_shuffle_epi8((__m256i)load_pieces((const char *)table, 0), (__m256i)x);
+    __m256i tables = _mm256_broadcastsi128_si256(_mm_loadu_si128((const void *)table));
+    return (uvec)_mm256_shuffle_epi8(tables, (__m256i)x);
 }
 
 INLINE uvec flag_nibble(uvec x, bool high) {
@@ -67,9 +71,13 @@ INLINE ivec dot_widen(uvec partial, uvec factors) {
     return (ivec)_mm256_madd_epi16((__m256i)partial, (__m256i)factors);
 }
 
+INLINE uvec byte_magnitudes(uvec x) {
+    return (uvec)_mm256_abs_epi8((__m256i)x);
+}
+
 /* With the sign moved to x, which is never -128, two products cannot saturate. */
 INLINE uvec dot_bytes(uvec w, uvec x) {
-    return (uvec)_mm256_maddubs_epi16(_mm256_abs_epi8((__m256i)w),
+    return (uvec)_mm256_maddubs_epi16((__m256i)byte_magnitudes(w),
                                       _mm256_sign_epi8((__m256i)x, (__m256i)w));
 }
 

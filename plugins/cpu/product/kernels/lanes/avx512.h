@@ -4,11 +4,11 @@
 
 enum { BYTE_ZERO = 128 };
 
-INLINE uvec load_pieces(const char *from, int64_t stride) {
-    __m512i pieces = _mm512_castsi128_si512(_mm_loadu_si128((const void *)from));
-    pieces = _mm512_inserti32x4(pieces, _mm_loadu_si128((const void *)(from + stride)), 1);
-    pieces = _mm512_inserti32x4(pieces, _mm_loadu_si128((const void *)(from + 2 * stride)), 2);
-    return (uvec)_mm512_inserti32x4(pieces, _mm_loadu_si128((const void *)(from + 3 * stride)), 3);
+INLINE uvec load_pieces(const char *const rows[]) {
+    __m512i pieces = _mm512_castsi128_si512(_mm_loadu_si128((const void *)rows[0]));
+    pieces = _mm512_inserti32x4(pieces, _mm_loadu_si128((const void *)rows[4]), 1);
+    pieces = _mm512_inserti32x4(pieces, _mm_loadu_si128((const void *)rows[8]), 2);
+    return (uvec)_mm512_inserti32x4(pieces, _mm_loadu_si128((const void *)rows[12]), 3);
 }
 
 INLINE uvec zip_low(uvec a, uvec b) {
@@ -36,7 +36,8 @@ INLINE uvec pick_bytes(uvec x, uint32_t picks) {
 }
 
 INLINE uvec look_up(const int8_t *table, uvec x) {
-    return (uvec)_mm512_shuffle_epi8((__m512i)load_pieces((const char *)table, 0), (__m512i)x);
+    __m512i tables = _mm512_broadcast_i32x4(_mm_loadu_si128((const void *)table));
+    return (uvec)_mm512_shuffle_epi8(tables, (__m512i)x);
 }
 
 INLINE uvec flag_nibble(uvec x, bool high) {

@@ -4,9 +4,8 @@
 
 enum { BYTE_ZERO = 0 };
 
-INLINE uvec load_pieces(const char *from, int64_t stride) {
-    (void)stride;
-    return (uvec)vld1q_u8((const uint8_t *)from);
+INLINE uvec load_pieces(const char *const rows[]) {
+    return (uvec)vld1q_u8((const uint8_t *)rows[0]);
 }
 
 INLINE uvec zip_low(uvec a, uvec b) {

@@ -8,10 +8,9 @@ enum { BYTE_ZERO = 0 };
 typedef uint16_t pair_vec __attribute__((vector_size(16)));
 typedef uint64_t double_words __attribute__((vector_size(16)));
 
-INLINE uvec load_pieces(const char *from, int64_t stride) {
-    (void)stride;
+INLINE uvec load_pieces(const char *const rows[]) {
     uvec piece;
-    memcpy(&piece, from, sizeof piece);
+    memcpy(&piece, rows[0], sizeof piece);
     return piece;
 }
 
