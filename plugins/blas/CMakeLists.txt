@@ -1,9 +1,9 @@
 # The plugin is small, and loads its private copy of OpenBLAS, lib/tare/blas/openblas.so, on demand.
 include(CheckCSourceCompiles)
 
-pkg_check_modules(OPENBLAS QUIET openblas)
+pkg_check_modules(TARE_OPENBLAS QUIET openblas)
 find_library(TARE_OPENBLAS_ARCHIVE libopenblas.a
-    HINTS ${OPENBLAS_LIBDIR}/../openblas-pthread ${OPENBLAS_LIBDIR}
+    HINTS ${TARE_OPENBLAS_LIBDIR}/../openblas-pthread ${TARE_OPENBLAS_LIBDIR}
     PATH_SUFFIXES openblas-pthread openblas-serial
     DOC "A static OpenBLAS, built with DYNAMIC_ARCH and without OpenMP")
 if(NOT TARE_OPENBLAS_ARCHIVE)
@@ -25,14 +25,12 @@ if(NOT TARE_OPENBLAS_LINKS)
     return()
 endif()
 
-add_library(tare-openblas MODULE openblas.c)
-target_link_libraries(tare-openblas PRIVATE tare-support ${CMAKE_REQUIRED_LIBRARIES})
+tare_add_module(tare-openblas tare/blas tare-blas openblas.c)
+target_link_libraries(tare-openblas PRIVATE ${CMAKE_REQUIRED_LIBRARIES})
 target_link_options(tare-openblas PRIVATE ${link_options})
-set_target_properties(tare-openblas PROPERTIES
-    PREFIX "" OUTPUT_NAME openblas LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/openblas.ld
-    LIBRARY_OUTPUT_DIRECTORY ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/tare/blas)
-tare_limit_exports(tare-openblas)
-install(TARGETS tare-openblas DESTINATION ${CMAKE_INSTALL_LIBDIR}/tare/blas)
+set_target_properties(tare-openblas PROPERTIES PREFIX "" OUTPUT_NAME openblas)
+set_property(TARGET tare-openblas APPEND PROPERTY LINK_DEPENDS
+             ${CMAKE_CURRENT_SOURCE_DIR}/openblas.ld)
 
 tare_add_plugin(blas plugin.c tiles.c)
 target_link_libraries(tare-blas PRIVATE tare-cpu-kernels ${CMAKE_DL_LIBS})
