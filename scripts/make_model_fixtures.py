@@ -194,11 +194,25 @@ QUANTISED_TYPES = {
     "up_proj": Quant.Q4_1,
     "down_proj": Quant.Q5_1,
 }
+SMALLEST_TYPES = {
+    "embed_tokens": Quant.IQ4_XS,
+    "q_proj": Quant.Q2_K,
+    "k_proj": Quant.Q3_K,
+    "v_proj": Quant.IQ4_NL,
+    "o_proj": Quant.IQ4_XS,
+    "gate_proj": Quant.Q2_K,
+    "up_proj": Quant.Q2_K,
+    "down_proj": Quant.Q3_K,
+}
 # The gguf package cannot encode these, so they get random blocks with these F16 scales, by offset.
 BLOCK_SCALES = {
+    Quant.Q2_K: {80: 4e-3, 82: 6e-3},
+    Quant.Q3_K: {108: 1.5e-3},
     Quant.Q4_K: {0: 3e-4, 2: 2.25e-3},
     Quant.Q5_K: {0: 1.2e-4, 2: 1.86e-3},
     Quant.Q6_K: {208: 1e-4},
+    Quant.IQ4_NL: {0: 1e-3},
+    Quant.IQ4_XS: {0: 8e-5},
 }
 
 
@@ -390,14 +404,14 @@ def encode(value: torch.Tensor, kind: Quant) -> NDArray[Any]:
     return blocks.reshape(len(value), -1)
 
 
-def write_quantised(root: Path) -> None:
+def write_quantised(root: Path, model: str, types: dict[str, Quant]) -> None:
     weights, blocks = random_weights(QUANTISED), {}
     for name, value in weights.items():
-        if kind := QUANTISED_TYPES.get(name.split(".")[-2]):
+        if kind := types.get(name.split(".")[-2]):
             blocks[name] = encode(value, kind), kind
             weights[name] = torch.tensor(gguf.dequantize(*blocks[name]))
-    write_gguf(root / "quantised.gguf", QUANTISED, weights, blocks)
-    write_expected(root, "quantised", QUANTISED, weights)
+    write_gguf(root / f"{model}.gguf", QUANTISED, weights, blocks)
+    write_expected(root, model, QUANTISED, weights)
 
 
 def write_scalings(root: Path, weights: Weights) -> None:
@@ -497,7 +511,8 @@ def main() -> None:
         write_json(root / "configs" / f"{name}.json", configs[base] | changes)
         write_expected(root, name, configs[base] | changes, weights[base])
     write_scalings(root, weights["biased"])
-    write_quantised(root)
+    write_quantised(root, "quantised", QUANTISED_TYPES)
+    write_quantised(root, "quantised-small", SMALLEST_TYPES)
     write_forms(root / "forms", MISTRAL, weights["mistral"])
 
 
