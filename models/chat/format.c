@@ -137,9 +137,9 @@ tare_status tare_chat_format_encode(const tare_chat_format *format, const tare_m
     struct object text = render(format, messages, message_count, flags, &work, error);
     /* The tokenizer adds nothing: a start token is the template's to write. */
     if (!work.status)
-        work.status = tokenizer_encode(format->tokenizer, work.region.allocator, text.start,
-                                       text.count, string_marks(text), TARE_ENCODE_PARSE_CONTROL,
-                                       tokens, token_count, error);
+        work.status = tokenizer_encode(
+            format->tokenizer, work.region.allocator, text.start, text.count, string_marks(text),
+            TARE_ENCODE_PARSE_CONTROL | ENCODE_AS_CHAT, tokens, token_count, error);
     region_free(&work.region);
     return work.status;
 }
