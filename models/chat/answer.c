@@ -73,10 +73,8 @@ static tare_status begin_answer(tare_chat *chat, const tare_reply_options *given
     text_stream_begin(&chat->stream, stops);
 
     answer->may_shift = options->flags & TARE_REPLY_SHIFT;
-    answer->tokens_left = options->max_tokens ? options->max_tokens : UINT64_MAX;
     options->struct_size = sizeof *options;
     options->flags &= ~(uint32_t)TARE_REPLY_SHIFT;
-    options->max_tokens = 0;
     options->stop_tokens = answer->stop_tokens;
     options->stop_strings = NULL;
     return TARE_OK;
@@ -87,7 +85,7 @@ static tare_status choose_prompt(tare_chat *chat, const tare_message *messages, 
                                  struct prompt *prompt, tare_error *error) {
     tare_status status = prompt_whole(chat->format, messages, count, prompt, error);
     struct load room = chat_room(chat);
-    room.tokens--;
+    room.tokens -= room.tokens > 0; /* for the reply's first */
     bool shifts = chat->answer.may_shift && !load_fits(prompt->load, room);
     if (!status && shifts) {
         uint64_t whole = prompt->load.tokens;
@@ -177,12 +175,11 @@ static void trim_reply(tare_chat *chat, uint64_t room_bytes) {
 }
 
 /* Makes room for another token, or else leaves the interruption to end the reply. */
-static tare_status shift(tare_chat *chat, bool is_sequence_full, tare_error *error) {
+static tare_status shift(tare_chat *chat, tare_error *error) {
     struct answer *answer = &chat->answer;
     struct history *history = &chat->history;
-    /* A sequence that shares the context with others is full sooner. */
     struct load room = chat_room(chat);
-    room.tokens = (is_sequence_full ? answer->token_count : room.tokens) - 1;
+    room.tokens -= room.tokens > 0;
     uint32_t kept = answer->token_count - answer->prompt_count;
     struct load beside = {room.tokens - min_u64(kept, room.tokens),
                           room.bytes -
@@ -213,12 +210,11 @@ static tare_status shift(tare_chat *chat, bool is_sequence_full, tare_error *err
 /* Fills in the piece, but for its text. */
 static tare_status advance(tare_chat *chat, tare_piece *piece, tare_error *error) {
     struct answer *answer = &chat->answer;
-    bool is_sequence_full = answer->interruption == TARE_STOP_CONTEXT;
     bool is_history_full = chat->history.max_bytes - chat->history.bytes < chat->piece_bytes;
     if (is_history_full && !answer->interruption)
         answer->interruption = TARE_STOP_CONTEXT;
     tare_status status = answer->interruption == TARE_STOP_CONTEXT && answer->may_shift
-                             ? shift(chat, is_sequence_full, error)
+                             ? shift(chat, error)
                              : TARE_OK;
     *piece = (tare_piece){sizeof *piece, .stop = answer->interruption, .token = TARE_NO_TOKEN};
     const tare_piece *drawn = NULL;
@@ -231,8 +227,7 @@ static tare_status advance(tare_chat *chat, tare_piece *piece, tare_error *error
     *piece = *drawn;
     if (piece->token != TARE_NO_TOKEN) {
         chat->tokens[answer->token_count++] = piece->token;
-        if (--answer->tokens_left == 0)
-            piece->stop = TARE_STOP_LENGTH;
+        answer->options.max_tokens -= answer->options.max_tokens > 0;
     }
     if (piece->stop == TARE_STOP_CONTEXT && answer->may_shift) {
         answer->interruption = piece->stop;

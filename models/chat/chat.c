@@ -114,7 +114,9 @@ const tare_message *tare_chat_message(const tare_chat *chat, uint32_t index) {
 }
 
 struct load chat_room(const tare_chat *chat) {
-    return (struct load){chat->context_tokens, chat->history.max_bytes - chat->piece_bytes - 1,
+    /* Other sequences may hold a part of the context. */
+    uint64_t tokens = tare_sequence_length(chat->sequence) + tare_sequence_room(chat->sequence);
+    return (struct load){tokens, chat->history.max_bytes - chat->piece_bytes - 1,
                          chat->history.max_count - 1};
 }
 
@@ -123,8 +125,9 @@ tare_status chat_check_load(const tare_chat *chat, struct load load, const char 
     struct load room = chat_room(chat);
     if (load.tokens > room.tokens)
         return fail(error, TARE_ERROR_CONTEXT,
-                    "%s has %" PRIu64 " tokens, but the context holds %u", what, load.tokens,
-                    chat->context_tokens);
+                    "%s has %" PRIu64 " tokens, but the context holds %" PRIu64 "%s", what,
+                    load.tokens, room.tokens,
+                    room.tokens < chat->context_tokens ? " beside its other sequences" : "");
     if (load_fits(load, room))
         return TARE_OK;
     bool is_long = load.bytes > room.bytes;

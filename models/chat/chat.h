@@ -2,7 +2,7 @@
  *
  * The messages are what counts. Each prompt formats them all and computes the tokens that the
  * sequence lacks, so a template may rewrite earlier turns as it likes. The sequence only draws
- * tokens: the reply's text and length are kept here, where they outlast the new prompt that a shift
+ * tokens: the reply's text is made here, where it outlasts the new prompt that a shift
  * gives the sequence in mid-reply. */
 #ifndef TARE_MODELS_CHAT_CHAT_H
 #define TARE_MODELS_CHAT_CHAT_H
@@ -15,12 +15,11 @@ struct answer {
     enum { ANSWER_NONE, ANSWER_RUNNING, ANSWER_ENDED } state;
     tare_stop interruption; /* a cancelled prompt or a full context, for the next piece to meet */
     bool may_shift;
-    bool drops_space; /* from the start of the next text */
-    uint64_t tokens_left;
+    bool drops_space;        /* from the start of the next text */
     uint32_t dropped_tokens; /* since the last piece */
     uint32_t prompt_count;   /* of the chat's tokens; the reply's follow them */
     uint32_t token_count;
-    tare_reply_options options; /* for the sequence */
+    tare_reply_options options; /* for the sequence; `max_tokens` counts down */
     tare_token stop_tokens[TARE_MAX_STOPS];
     tare_piece piece;
 };
