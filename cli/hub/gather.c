@@ -18,6 +18,7 @@ static const char *const SETTINGS[] = {CONFIG,
                                        "chat_template.jinja",
                                        "modules.json",
                                        "sentence_bert_config.json",
+                                       "config_sentence_transformers.json",
                                        "*_Pooling/config.json",
                                        VOICES};
 /* The forms of a tokenizer and of the weights, in the order that the model reader prefers. */

@@ -38,6 +38,18 @@ static json_t *list_snapshot(const struct repository *repository) {
     return names;
 }
 
+/* transformers caches an encoder without the file that says how to pool, and with the wrong pooling
+ * it would give other vectors. huggingface_hub leaves a mark where it has found a file absent. */
+static void expect_pooling(const struct repository *repository, json_t *names) {
+    json_t *config = json_load_file(repository_file(repository, true, "config.json").text, 0, NULL);
+    const char *family = json_string_value(json_object_get(config, "model_type"));
+    struct path mark = path_format("%s/modules.json", repository->commit);
+    if (family && has_suffix(family, "bert") &&
+        access(repository_path(repository, ".no_exist", mark.text).text, F_OK) != 0)
+        json_array_append_new(names, json_string("modules.json"));
+    json_decref(config);
+}
+
 static tare_status find_cached(struct repository *repository, enum need need, struct path *path,
                                tare_error *error) {
     read_word(repository_path(repository, "refs", "main").text, repository->commit,
@@ -45,8 +57,11 @@ static tare_status find_cached(struct repository *repository, enum need need, st
     if (!is_plain_name(repository->commit))
         return fail(error, TARE_ERROR_FILE, "it is not in %s", repository->cache.text);
     json_t *names = json_load_file(repository_listing(repository).text, 0, NULL);
-    if (!names)
+    if (!names) {
         names = list_snapshot(repository);
+        if (need != NEED_TOKENIZER)
+            expect_pooling(repository, names);
+    }
     struct gathering gathering = {repository, names, need, true, .obtain = require_cached};
     tare_status status = gather(&gathering, path, error);
     gathering.whole = false;

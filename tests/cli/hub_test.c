@@ -13,6 +13,7 @@
 #define SNAPSHOT CACHED "snapshots/" MOCK_COMMIT "/"
 #define GGUF FIXTURE("llama.gguf")
 #define FORM(name) FIXTURE("forms/" name)
+#define ENCODER TARE_SOURCE_DIR "/tests/models/embed/fixtures/bert"
 #define TARE_FETCH TARE_BUILD_DIR "/libexec/tare/tare-fetch"
 #define SCORE(model) "score", model, "-p", "Hello, world", "-t", "1"
 
@@ -132,6 +133,7 @@ Test(hub, templates_pooling_and_one_voice_come_with_a_folder) {
                                          "vocab.txt",
                                          "modules.json",
                                          "sentence_bert_config.json",
+                                         "config_sentence_transformers.json",
                                          "1_Pooling/config.json",
                                          "pytorch_model.bin",
                                          "v2/a_1.npy",
@@ -165,6 +167,17 @@ Test(hub, what_another_program_cached_needs_no_request) {
     setenv("HF_HUB_CACHE", "elsewhere", 1);
     check_gives("hf:acme/tiny/q/a.gguf", GGUF);
     cr_expect_eq(hub.requests, 0);
+}
+
+Test(hub, a_cached_encoder_is_complete_only_with_its_pooling) {
+    static const char *const names[] = {"config.json", "tokenizer.json", "model.safetensors"};
+    file_write(CACHED "refs/main", MOCK_COMMIT, strlen(MOCK_COMMIT));
+    for (size_t i = 0; i < COUNT_OF(names); i++)
+        file_copy(text_of("%s/%s", ENCODER, names[i]), text_of(SNAPSHOT "%s", names[i]));
+    setenv("HF_HUB_OFFLINE", "1", 1);
+    check_failure(TARE("plan", "hf:acme/tiny"), 1, "modules.json is not in the cache");
+    file_write(CACHED ".no_exist/" MOCK_COMMIT "/modules.json", "", 0);
+    TARE_JSON("plan", "hf:acme/tiny");
 }
 
 Test(hub, a_gguf_file_is_named_or_the_only_one) {
