@@ -27,8 +27,9 @@ enum {
 
 /* Commonest first, in case time runs out; F32 early, as the others are checked against it. */
 static const tare_type weight_types[] = {
-    TARE_TYPE_Q4_K, TARE_TYPE_F32,  TARE_TYPE_Q6_K, TARE_TYPE_Q8_0, TARE_TYPE_F16, TARE_TYPE_Q4_0,
-    TARE_TYPE_BF16, TARE_TYPE_Q5_0, TARE_TYPE_Q5_K, TARE_TYPE_Q4_1, TARE_TYPE_Q5_1};
+    TARE_TYPE_Q4_K,   TARE_TYPE_F32,  TARE_TYPE_Q6_K,   TARE_TYPE_Q8_0, TARE_TYPE_F16,
+    TARE_TYPE_Q4_0,   TARE_TYPE_BF16, TARE_TYPE_Q5_0,   TARE_TYPE_Q5_K, TARE_TYPE_Q3_K,
+    TARE_TYPE_IQ4_XS, TARE_TYPE_Q2_K, TARE_TYPE_IQ4_NL, TARE_TYPE_Q4_1, TARE_TYPE_Q5_1};
 
 struct calibration {
     struct probe probe;
