@@ -5,44 +5,21 @@
 #include <math.h>
 #include <string.h>
 
-static void *port(const struct text_batch *batch, tare_tensor tensor) {
-    return tare_session_view(batch->session, tensor)->data;
-}
-
-/* The spans are what keeps texts apart: each token sees rows of its own text alone. */
-static void fill_spans(const struct text_batch *batch, const struct span_input *input,
-                       uint32_t count) {
-    const struct embedding_recipe *recipe = batch->model->own;
-    uint32_t first = batch->token_count;
-    int32_t *spans = (int32_t *)port(batch, input->tensor) + 2 * (size_t)first;
-    for (uint32_t i = 0; i < count; i++) {
-        uint32_t end = recipe->is_causal ? i + 1 : count;
-        uint32_t seen = input->window_tokens ? (uint32_t)min_u64(input->window_tokens, end) : end;
-        *spans++ = (int32_t)(first + end - seen);
-        *spans++ = (int32_t)(first + end);
-    }
-}
-
 tare_status text_batch_add(struct text_batch *batch, const tare_token *tokens, uint32_t count,
                            tare_error *error) {
-    const struct network_ports *ports = &batch->model->chosen.ports;
+    const struct embedding_recipe *recipe = batch->model->own;
     uint32_t room = batch->model->info.batch_tokens;
-    if (count > room - batch->token_count || batch->text_count == room) {
+    if (count > room - batch->inputs.token_count || batch->text_count == room) {
         tare_status status = text_batch_flush(batch, error);
         if (status)
             return status;
     }
-    int32_t *ids = (int32_t *)port(batch, ports->tokens) + batch->token_count;
-    int32_t *positions = (int32_t *)port(batch, ports->positions) + batch->token_count;
-    for (uint32_t i = 0; i < count; i++) {
-        ids[i] = tokens[i];
-        positions[i] = (int32_t)i;
-    }
-    for (size_t i = 0; i < COUNT_OF(ports->spans); i++)
-        if (ports->spans[i].tensor)
-            fill_spans(batch, &ports->spans[i], count);
     batch->token_counts[batch->text_count++] = count;
-    batch->token_count += count;
+    if (count)
+        network_add(&batch->inputs, (struct network_tokens){.tokens = tokens,
+                                                            .first_slot = batch->inputs.token_count,
+                                                            .count = count,
+                                                            .sees_ahead = !recipe->is_causal});
     return TARE_OK;
 }
 
@@ -77,12 +54,13 @@ static bool are_finite(const float *values, const float *end) {
 }
 
 tare_status text_batch_flush(struct text_batch *batch, tare_error *error) {
-    const int64_t rows = batch->token_count;
-    tare_status status = rows ? tare_session_run(batch->session, 0, &rows, 1, error) : TARE_OK;
+    size_t rows = batch->inputs.token_count;
+    tare_status status = rows ? network_run(&batch->inputs, error) : TARE_OK;
     if (status)
         return status;
     size_t width = batch->model->info.width;
-    const float *states = port(batch, batch->model->chosen.ports.result);
+    const float *states =
+        tare_session_view(batch->inputs.session, batch->inputs.ports->result)->data;
     const float *written = batch->next;
     if (batch->pooling) {
         for (uint32_t text = 0; text < batch->text_count; text++, batch->next += width) {
@@ -90,9 +68,9 @@ tare_status text_batch_flush(struct text_batch *batch, tare_error *error) {
             states += batch->token_counts[text] * width;
         }
     } else if (rows) {
-        batch->next = mempcpy(batch->next, states, (size_t)rows * width * sizeof *states);
+        batch->next = mempcpy(batch->next, states, rows * width * sizeof *states);
     }
-    batch->text_count = batch->token_count = 0;
+    batch->text_count = batch->inputs.token_count = 0;
     if (!are_finite(written, batch->next))
         return fail(error, TARE_ERROR_NUMERIC,
                     "the model gave an embedding that is not finite; its weights may be damaged");

@@ -6,13 +6,12 @@
 
 struct text_batch {
     const tare_model *model;
-    tare_session *session;
+    struct network_batch inputs;
     tare_pooling pooling; /* 0 for a vector for each token */
     tare_scaling scaling;
     float *next;            /* where the next vector goes */
     uint32_t *token_counts; /* of each text; there is room for the model's batch_tokens */
     uint32_t text_count;
-    uint32_t token_count;
 };
 
 /* Adds a text of at most the model's context. If there is no room, it first computes the others. */

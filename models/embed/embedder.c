@@ -142,7 +142,7 @@ void tare_embedder_cancel(tare_embedder *embedder) {
 static struct text_batch start_batch(const tare_embedder *embedder, bool pools, float *vectors) {
     return (struct text_batch){
         .model = embedder->model,
-        .session = embedder->session,
+        .inputs = {.ports = &embedder->model->chosen.ports, .session = embedder->session},
         .pooling = pools ? embedder->info.pooling : 0,
         .scaling = embedder->info.scaling,
         .next = vectors,

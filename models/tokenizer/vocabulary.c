@@ -212,8 +212,10 @@ tare_status vocabulary_seal(struct vocabulary *vocabulary, enum spelling spellin
         tare_status status = decode_piece(vocabulary, (tare_token)token, error);
         if (status)
             return status;
-        vocabulary->max_bytes =
-            (uint32_t)max_u64(vocabulary->max_bytes, vocabulary->pieces[token].bytes);
+        struct text text = vocabulary_text(vocabulary, (tare_token)token);
+        uint16_t *longest = &vocabulary->max_bytes_from[(uint8_t)*text.start];
+        *longest = (uint16_t)max_u64(*longest, text.bytes);
+        vocabulary->max_bytes = (uint32_t)max_u64(vocabulary->max_bytes, text.bytes);
     }
     for (uint32_t i = 0; i < vocabulary->count; i++) {
         /* A word that vocab.txt lists twice takes its later number. */

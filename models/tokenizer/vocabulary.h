@@ -47,7 +47,8 @@ struct vocabulary {
     int16_t spelled_bytes[SPELLING_CHARACTER_COUNT + 1]; /* for each character, or -1 */
     struct lookup lookup;
     uint32_t max_bytes;
-    tare_token byte_tokens[256]; /* what stands for a byte alone, or TARE_NO_TOKEN */
+    uint16_t max_bytes_from[256]; /* of the pieces that begin with each byte */
+    tare_token byte_tokens[256];  /* what stands for a byte alone, or TARE_NO_TOKEN */
 };
 
 void vocabulary_free(struct vocabulary *vocabulary);

@@ -35,7 +35,8 @@ static bool is_too_long(struct text word, uint64_t max_characters) {
 
 /* The longest piece that `text` begins with. Pieces are short, so this takes bounded time. */
 static tare_token find_longest(const struct vocabulary *vocabulary, struct text text) {
-    for (size_t end = min_u64(text.bytes, vocabulary->max_bytes); end > 0; end--) {
+    size_t most = vocabulary->max_bytes_from[(uint8_t)*text.start];
+    for (size_t end = min_u64(text.bytes, most); end > 0; end--) {
         if (end < text.bytes && is_continuation(text.start[end]))
             continue;
         tare_token token = vocabulary_find_normal(vocabulary, text_part(text, 0, end));
