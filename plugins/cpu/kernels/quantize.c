@@ -187,13 +187,15 @@ INLINE void choose_counts(struct format format, struct batch *batch, int run, fl
     vec step_unit = vec_load(batch->step_units + run);
     vec offset_unit = format.is_affine ? vec_load(batch->offset_units + run) : vec_zero();
     vec per_step = reciprocal(step_unit), per_offset = reciprocal(offset_unit);
+    /* Not quite halves, or both would be ties and could round away from an exact multiple. */
+    const float sides[] = {-0.49f, 0.51f};
     struct fit best = {.error = vec_set(INFINITY)};
     for (int side = 0; side < 2; side++) {
-        vec rounded = nearest(step * per_step + (side - 0.5f), low, high) * step_unit;
+        vec rounded = nearest(step * per_step + sides[side], low, high) * step_unit;
         /* Another step turns the line about the run's middle, and not about level 0. */
         vec turned = offset + (step - rounded) * (((1 << format.bits) - 1) / 2.0f);
         for (int other = 0; other < (format.is_affine ? 2 : 1); other++) {
-            vec shifted = nearest(turned * per_offset + (other - 0.5f), low, high) * offset_unit;
+            vec shifted = nearest(turned * per_offset + sides[other], low, high) * offset_unit;
             keep_better(&best, judge(format, sum_levels(format, x, total, rounded, shifted),
                                      rounded, shifted));
         }
