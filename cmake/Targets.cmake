@@ -8,7 +8,6 @@ set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${tree}/bin)
 set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${tree}/lib)
 set(CMAKE_DEBUG_POSTFIX "")
 set(CMAKE_BUILD_RPATH_USE_ORIGIN ON)
-set(CMAKE_INSTALL_RPATH $ORIGIN/../${CMAKE_INSTALL_LIBDIR})
 
 # Sets `variable` to the C files in and below the given folders.
 function(tare_sources variable)
@@ -61,6 +60,8 @@ function(tare_add_library name)
     # The soname is the file itself, so it can be bundled where links cannot, as in a wheel.
     set_target_properties(${name} PROPERTIES SOVERSION ${TARE_ABI_VERSION})
     tare_limit_exports(${name})
+    # Its calls to itself must not reach another copy of tare in the process.
+    target_link_options(${name} PRIVATE LINKER:-Bsymbolic-functions)
     tare_set_search_path(${name} $ORIGIN)
     tare_publish(${name})
 endfunction()

@@ -1,0 +1,10 @@
+# Headers alone, so tare itself builds with no C++ compiler.
+add_library(tare-cpp INTERFACE)
+target_include_directories(tare-cpp INTERFACE $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}>)
+target_compile_features(tare-cpp INTERFACE cxx_std_20)
+target_link_libraries(tare-cpp INTERFACE tare)
+if(TARE_MODELS)
+    target_link_libraries(tare-cpp INTERFACE tare-models)
+endif()
+tare_publish(tare-cpp)
+tare_install(DIRECTORY tare TYPE INCLUDE COMPONENT tare-development)
