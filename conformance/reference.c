@@ -101,15 +101,15 @@ static void put_half(uint8_t *to, uint16_t bits) {
 /* Where a block keeps its F16 scale, how large to make it, and whether an F16 offset follows. */
 static const struct scale_field {
     int at;
-    double size;
+    float size;
     bool is_affine;
 } scale_fields[] = {
-    [TARE_TYPE_Q4_0] = {0, 2e-2, false},   [TARE_TYPE_Q4_1] = {0, 2e-2, true},
-    [TARE_TYPE_Q5_0] = {0, 2e-2, false},   [TARE_TYPE_Q5_1] = {0, 2e-2, true},
-    [TARE_TYPE_Q8_0] = {0, 2e-3, false},   [TARE_TYPE_Q4_K] = {0, 2e-4, true},
-    [TARE_TYPE_Q5_K] = {0, 2e-4, true},    [TARE_TYPE_Q6_K] = {208, 2e-4, false},
-    [TARE_TYPE_Q2_K] = {80, 2e-3, true},   [TARE_TYPE_Q3_K] = {108, 4e-3, false},
-    [TARE_TYPE_IQ4_NL] = {0, 2e-3, false}, [TARE_TYPE_IQ4_XS] = {0, 2e-4, false},
+    [TARE_TYPE_Q4_0] = {0, 2e-2f, false},   [TARE_TYPE_Q4_1] = {0, 2e-2f, true},
+    [TARE_TYPE_Q5_0] = {0, 2e-2f, false},   [TARE_TYPE_Q5_1] = {0, 2e-2f, true},
+    [TARE_TYPE_Q8_0] = {0, 2e-3f, false},   [TARE_TYPE_Q4_K] = {0, 2e-4f, true},
+    [TARE_TYPE_Q5_K] = {0, 2e-4f, true},    [TARE_TYPE_Q6_K] = {208, 2e-4f, false},
+    [TARE_TYPE_Q2_K] = {80, 2e-3f, true},   [TARE_TYPE_Q3_K] = {108, 4e-3f, false},
+    [TARE_TYPE_IQ4_NL] = {0, 2e-3f, false}, [TARE_TYPE_IQ4_XS] = {0, 2e-4f, false},
 };
 
 void randomize_scales(struct trial *trial, tare_type type, uint8_t *block) {
