@@ -96,7 +96,7 @@ void recipe_read(struct recipe *recipe, struct settings *settings) {
     recipe->codebook_size = read_count(settings, GENERATION_KEY "codebook_size", 1024);
 }
 
-/* In F32, as transformers has it: for some counts F64 gives a frame more or fewer. */
+/* In F32, so that it rounds as transformers does. */
 uint32_t recipe_frames(const struct recipe *recipe, uint32_t semantic_tokens) {
     return (uint32_t)((float)semantic_tokens * (float)recipe->coarse.ratio / COARSE_CODEBOOKS);
 }

@@ -4,6 +4,7 @@
 #include "support/numbers.h"
 
 #include <float.h>
+#include <math.h>
 
 enum {
     SCRATCH_BYTES = 256 << 10,
@@ -259,8 +260,13 @@ static tare_status codec_step(tare_speaker *speaker, tare_error *error) {
     speaker->sizes[SYMBOL_CODEC_FRAMES] = chunk.frame_count;
     audio->done += chunk.frame_count;
     audio->sample_count = chunk.frame_count * bark->codec.frame_samples;
-    return codec_decode(&speaker->ports->codec, speaker->session, &speaker->stream, &chunk,
-                        &audio->samples, error);
+    tare_status status = codec_decode(&speaker->ports->codec, speaker->session, &speaker->stream,
+                                      &chunk, &audio->samples, error);
+    for (uint32_t i = 0; !status && i < audio->sample_count; i++)
+        if (!isfinite(audio->samples[i]))
+            status = fail(error, TARE_ERROR_NUMERIC,
+                          "the codec gave a sample that is not finite: its weights may be damaged");
+    return status;
 }
 
 static tare_status take_step(tare_speaker *speaker, tare_error *error) {

@@ -68,19 +68,6 @@ Test(plan, holds_at_the_smallest_budget_and_not_below) {
     tare_model_release(model);
 }
 
-Test(plan, quantises_the_transformers) {
-    tare_model *plain = open_model(QUICK, 0, NULL);
-    tare_model *small = open_model(QUICK, 0, MODEL(.weight_type = TARE_TYPE_Q8_0));
-    cr_expect_lt(tare_plan_ledger(tare_model_plan(small), 0)->weights,
-                 tare_plan_ledger(tare_model_plan(plain), 0)->weights);
-    tare_speaker *speaker;
-    OK(tare_speaker_open(small, &speaker, &error));
-    cr_expect_eq(speak(speaker, "Hello.", GREEDY).sample_count, (size_t)9 * FRAME_SAMPLES);
-    tare_speaker_release(speaker);
-    tare_model_release(small);
-    tare_model_release(plain);
-}
-
 static void check_refusal(const char *folder, tare_status status, const char *words) {
     tare_model *model;
     REFUSED(try_model(folder, 0, NULL, &model), status, words);

@@ -12,6 +12,8 @@ TestSuite(reference, .fini = end_test, .timeout = 300);
 enum { STRIDE = 29, SEMANTIC_LOGITS = 101, CODES = 32, COARSE_LOGITS = 68, BOOKS = 8 };
 static const double LOGIT_TOLERANCE = 1e-4, SAMPLE_TOLERANCE = 1e-3;
 
+static const char *const TENSORS[] = {"semantic_logits", "coarse_logits", "fine_logits", "samples"};
+
 struct comparison {
     const float *expected[TARE_SPEECH_STAGES];
     size_t rows[TARE_SPEECH_STAGES];
@@ -67,16 +69,20 @@ static void check_tokens(const char *name, const char *tensor, const int32_t *go
     cr_expect_eq(same, count * width, "%s differ in row %zu", tensor, same / width);
 }
 
-/* Releases the speaker, and returns the number of frames. */
-static uint32_t check(const char *name, tare_speaker *speaker, const char *voice, float end) {
-    static const char *const tensors[] = {"semantic_logits", "coarse_logits", "fine_logits",
-                                          "samples"};
+static struct comparison begin(const char *name, tare_speaker *speaker, const char *voice,
+                               float end) {
     struct comparison c = {0};
     for (int stage = 0; stage < TARE_SPEECH_STAGES; stage++)
-        c.expected[stage] = read_reference(name, tensors[stage], &c.rows[stage]);
+        c.expected[stage] = read_reference(name, TENSORS[stage], &c.rows[stage]);
     OK(tare_speaker_set_voice(speaker, voice, &error));
     OK(tare_speaker_say(speaker, reference_text(name), TARE_WHOLE_STRING,
                         SPEECH(.flags = TARE_SPEECH_GREEDY, .end_probability = end), &error));
+    return c;
+}
+
+/* Releases the speaker, and returns the number of frames. */
+static uint32_t check(const char *name, tare_speaker *speaker, const char *voice, float end) {
+    struct comparison c = begin(name, speaker, voice, end);
     const tare_audio *audio;
     tare_status status;
     while (!(status = tare_speaker_next(speaker, &audio, &error)) && audio)
@@ -88,7 +94,7 @@ static uint32_t check(const char *name, tare_speaker *speaker, const char *voice
     check_tokens(name, "codes", speaker->codes + (size_t)speaker->history_frames * BOOKS, frames,
                  BOOKS);
     for (int stage = 0; stage < TARE_SPEECH_STAGES; stage++) {
-        const char *figure = test_text("%s, %s: %.2g", name, tensors[stage], c.differences[stage]);
+        const char *figure = test_text("%s, %s: %.2g", name, TENSORS[stage], c.differences[stage]);
         cr_log_info("%s", figure);
         cr_expect_eq(c.compared[stage], c.rows[stage], "%s", figure);
         cr_expect_leq(c.differences[stage],
@@ -135,6 +141,31 @@ Test(reference, past_one_window_with_a_voice) {
 
 Test(reference, with_other_lengths_of_prompts_and_windows) {
     check("narrow", open_with("narrow.json"), TINY_VOICE, 0);
+}
+
+/* Rounding changes the tokens, so each stage is given the reference's, and its first step counts.
+ * Logits have a deviation of about 2. */
+Test(reference, with_weights_quantised_while_loading) {
+    tare_speaker *speaker =
+        open_speaker(bark_fixture("tiny"), MODEL(.weight_type = TARE_TYPE_Q8_0));
+    struct comparison c = begin("plain", speaker, NULL, 0);
+    size_t token_count, frames;
+    const uint8_t *tokens = read_reference("plain", "semantic_tokens", &token_count);
+    const uint8_t *codes = read_reference("plain", "codes", &frames);
+    for (tare_speech_stage stage = 0; stage < TARE_SPEECH_CODEC; stage++) {
+        const tare_audio *audio;
+        OK(tare_speaker_next(speaker, &audio, &error));
+        compare_step(&c, speaker, audio);
+        cr_log_info("%s: %.2g", TENSORS[stage], c.differences[stage]);
+        cr_expect(c.differences[stage] > 10 * LOGIT_TOLERANCE && c.differences[stage] < 0.2);
+        while (audio->done < audio->total)
+            OK(tare_speaker_next(speaker, &audio, &error));
+        for (size_t i = 0; i < token_count; i++)
+            speaker->semantic.items[i] = tokens[i];
+        for (size_t i = 0; i < 2 * frames; i++)
+            speaker->coarse.items[i] = SEMANTIC_LOGITS - 1 + codes[i / 2 * BOOKS + i % 2];
+    }
+    tare_speaker_release(speaker);
 }
 
 Test(reference, on_vulkan, .disabled = !HAS_VULKAN) {

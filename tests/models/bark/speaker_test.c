@@ -118,6 +118,32 @@ Test(speaker, can_be_cancelled_in_any_stage_and_then_speaks_as_before) {
     tare_speaker_release(speaker);
 }
 
+/* The tiny model's folder, with a NaN at the start of one of its F32 tensors. */
+static const char *with_nan(const char *tensor) {
+    const char *path = bark_fixture("tiny/pytorch_model.bin");
+    tare_runtime *runtime = open_runtime(0);
+    tare_checkpoint *checkpoint;
+    OK(tare_checkpoint_open(runtime, path, &checkpoint, &error));
+    char *bytes = read_file(path);
+    memset(bytes + tare_checkpoint_find_tensor(checkpoint, tensor)->offset, 0xFF, sizeof(float));
+    tare_checkpoint_release(checkpoint);
+    tare_runtime_release(runtime);
+    const char *folder = tiny_with("pytorch_model.bin", NULL);
+    return test_file(test_text("%s/pytorch_model.bin", strrchr(folder, '/') + 1), bytes,
+                     file_bytes(path));
+}
+
+Test(speaker, gives_no_sample_that_is_not_finite) {
+    tare_speaker *speaker = open_speaker(with_nan("codec_model.decoder.layers.9.conv.bias"), NULL);
+    OK(tare_speaker_say(speaker, "Hello.", 6, GREEDY, &error));
+    const tare_audio *audio;
+    tare_status status;
+    while (!(status = tare_speaker_next(speaker, &audio, &error)) && audio && !audio->sample_count)
+        continue;
+    REFUSED(status, TARE_ERROR_NUMERIC, "the codec gave a sample that is not finite");
+    tare_speaker_release(speaker);
+}
+
 Test(speaker, refuses_bad_arguments_and_goes_on) {
     tare_speaker *speaker = open_speaker(QUICK, NULL), *none;
     const tare_audio *audio;
