@@ -99,7 +99,8 @@ tare_status job_plan(struct job *job, uint32_t context, uint32_t logit_rows, tar
             max_u64(job->arguments.draft ? DRAFT_ROWS : logit_rows, job->arguments.sequences),
         .sequence_count = job->arguments.sequences,
         .cache_type = job->arguments.cache,
-        .flags = job->arguments.trace ? TARE_MODEL_TRACED : 0,
+        .flags =
+            (job->arguments.trace ? TARE_MODEL_TRACED : 0) | job->arguments.command->model_flags,
         .pins = job->arguments.pins.items,
         .task = job->arguments.command->task,
         .weight_type = job->arguments.quantize,

@@ -84,13 +84,24 @@ tare_reply_options reply_options(const struct arguments *arguments, uint64_t max
     };
 }
 
-void reply_print(const struct job *job, const tare_piece *piece) {
+const char *reply_stop_name(tare_stop stop) {
+    static const char *const names[] = {
+        [TARE_STOP_END] = "end",
+        [TARE_STOP_LENGTH] = "length",
+        [TARE_STOP_STRING] = "string",
+        [TARE_STOP_CONTEXT] = "context",
+        [TARE_STOP_CANCELLED] = "cancelled",
+    };
+    return names[stop];
+}
+
+void reply_print(const struct job *job, const tare_piece *piece, bool always_escapes) {
     if (piece->dropped_tokens)
         console_say("the context was full: dropped %" PRIu32 " old tokens to go on",
                     piece->dropped_tokens);
     if (job->arguments.json) {
         escape_bytes(stdout, ESCAPE_JSON, piece->text, piece->text_bytes);
-    } else if (!isatty(STDOUT_FILENO)) {
+    } else if (!always_escapes && !isatty(STDOUT_FILENO)) {
         fwrite(piece->text, 1, piece->text_bytes, stdout);
     } else if (piece->text_bytes) {
         escape_bytes(stdout, ESCAPE_PROSE, piece->text, piece->text_bytes);

@@ -16,7 +16,10 @@ uint64_t reply_seed(const struct arguments *arguments);
 void reply_explain_seed(const struct arguments *arguments, uint64_t seed);
 tare_reply_options reply_options(const struct arguments *arguments, uint64_t max_tokens);
 
-/* Prints a piece's text, which cannot drive a terminal, and tells of a shift. It does not flush. */
-void reply_print(const struct job *job, const tare_piece *piece);
+/* As --json has it. */
+const char *reply_stop_name(tare_stop stop);
+/* Prints a piece's text, and tells of a shift. It does not flush. Control characters are spelled
+ * out on a terminal, or everywhere if `always_escapes`. */
+void reply_print(const struct job *job, const tare_piece *piece, bool always_escapes);
 
 #endif

@@ -11,7 +11,7 @@ static tare_status read_options(tare_model_options *options, const tare_model_op
     tare_status status = options_read(options, sizeof *options, given, "tare_model_options", error);
     if (status)
         return status;
-    if (options->flags & ~TARE_MODEL_TRACED)
+    if (options->flags & ~(TARE_MODEL_TRACED | TARE_MODEL_CHAT))
         return fail(error, TARE_ERROR_UNSUPPORTED, "unknown model flags %#x", options->flags);
     if (options->sequence_count > TARE_MAX_SEQUENCES)
         return fail(error, TARE_ERROR_BOUNDS, "%u sequences in a context are over the limit of %d",

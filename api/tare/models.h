@@ -150,7 +150,8 @@ TARE_API uint32_t tare_tokenizer_is_control(const tare_tokenizer *tokenizer, tar
 #define TARE_MAX_SEQUENCES 1024
 
 enum {
-    TARE_MODEL_TRACED = 1 /* plan for tare_context_trace, which makes runs slower */
+    TARE_MODEL_TRACED = 1, /* plan for tare_context_trace, which makes runs slower */
+    TARE_MODEL_CHAT = 2    /* plan for a chat on each sequence; see chat.h */
 };
 
 /* What a model is planned for, and so what can be opened from it. */

@@ -41,6 +41,7 @@ struct arguments {
 
     const char *prompt, *file;
     bool literal, exact;
+    const char *system, *template, *variables;
 
     uint64_t context, batch, threads;
     struct budgets budgets;

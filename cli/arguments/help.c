@@ -38,7 +38,10 @@ static const char *group_title(enum group group) {
         return "Saved state";
     case GROUP_PAGE:
         return "Picture";
+    case GROUP_CHAT:
+        return "Conversation";
     case GROUP_REPLY:
+    case GROUP_KEEP:
         return "Length";
     case GROUP_SPEECH:
         return "Speech";

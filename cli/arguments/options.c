@@ -16,6 +16,13 @@ const struct option_row options[] = {
     {GROUP_TEXT, 0, "exact", NULL, KIND_FLAG, FIELD(exact),
      .help = "Keep the file's byte-order mark, CRLF line ends and zero bytes"},
 
+    {GROUP_CHAT, 0, "system", "TEXT", KIND_STRING, FIELD(system),
+     .help = "The system message (default: the template's own, if it has one)"},
+    {GROUP_CHAT, 0, "template", "FILE", KIND_STRING, FIELD(template),
+     .help = "A Jinja chat template to use instead of the model's"},
+    {GROUP_CHAT, 0, "variables", "LIST", KIND_STRING, FIELD(variables),
+     .help = "Variables for the template, as in 'enable_thinking=false'"},
+
     {GROUP_REPLY, 'n', "max-tokens", "N", KIND_COUNT, FIELD(max_tokens),
      .help = "Most tokens to write (default: until the text or the context ends)",
      .max = MAX_TOKENS},
@@ -25,7 +32,7 @@ const struct option_row options[] = {
      .help = "Go on past the model's end tokens"},
     {GROUP_REPLY, 0, "shift", NULL, KIND_FLAG, FIELD(shift),
      .help = "At a full context, keep the newest half and go on"},
-    {GROUP_REPLY, 0, "keep", "N", KIND_COUNT, FIELD(keep),
+    {GROUP_KEEP, 0, "keep", "N", KIND_COUNT, FIELD(keep),
      .help = "Tokens from the start that a shift keeps too", .max = MAX_TOKENS, .preset = "0"},
 
     {GROUP_SPEECH, 'o', "output", "FILE", KIND_STRING, FIELD(output),

@@ -26,6 +26,8 @@ enum group {
     GROUP_EMBED = 1 << 16,
     GROUP_CHANCE = 1 << 24,
     GROUP_SPEECH = 1 << 25,
+    GROUP_CHAT = 1 << 26,
+    GROUP_KEEP = 1 << 27,
     /* For every command that plans. */
     GROUPS_PLANNING = GROUP_PLANNING | GROUP_DEVICES | GROUP_COSTS
 };

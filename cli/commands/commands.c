@@ -4,12 +4,21 @@
 
 const struct command commands[] = {
     {"run", command_run,
-     GROUP_TEXT | GROUP_REPLY | GROUP_CHANCE | GROUP_SAMPLING | GROUP_SAVED | GROUP_TRACE |
-         GROUP_DRAFT | GROUPS_PLANNING,
+     GROUP_TEXT | GROUP_REPLY | GROUP_KEEP | GROUP_CHANCE | GROUP_SAMPLING | GROUP_SAVED |
+         GROUP_TRACE | GROUP_DRAFT | GROUPS_PLANNING,
      .takes_model = true, .task = TARE_TASK_GENERATE, .summary = "Continue a text",
      .details = "The new text is printed as it is written, and Ctrl-C ends it. Without a text, the "
                 "model begins from its start token.",
      .example = "hf:openai-community/gpt2 -p 'Once upon a time' -n 64"},
+    {"chat", command_chat,
+     GROUP_CHAT | GROUP_REPLY | GROUP_CHANCE | GROUP_SAMPLING | GROUP_DRAFT | GROUPS_PLANNING,
+     .takes_model = true, .task = TARE_TASK_GENERATE, .model_flags = TARE_MODEL_CHAT,
+     .summary = "Converse with a model, in the format of its chat template",
+     .details =
+         "Each line of standard input is a message, and a backslash at its end continues it. "
+         "Ctrl-C stops a reply and keeps the conversation. --shift drops the oldest whole "
+         "turns. With --json, each reply is an object on a line of its own.",
+     .example = "hf:HuggingFaceTB/SmolLM2-135M-Instruct --system 'Be brief.' --shift"},
     {"plan", command_plan,
      GROUP_TEXT | GROUP_PAGE | GROUP_DRAFT | GROUP_SEQUENCES | GROUPS_PLANNING, .takes_model = true,
      .summary = "Show the memory that a model will take, without loading it",

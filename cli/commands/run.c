@@ -10,14 +10,6 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-static const char *const STOP_NAMES[] = {
-    [TARE_STOP_END] = "end",
-    [TARE_STOP_LENGTH] = "length",
-    [TARE_STOP_STRING] = "string",
-    [TARE_STOP_CONTEXT] = "context",
-    [TARE_STOP_CANCELLED] = "cancelled",
-};
-
 struct reply {
     struct job *job;
     const tare_token *prompt;
@@ -75,7 +67,7 @@ static void take_piece(struct reply *reply, const tare_piece *piece) {
             reply->tokens[reply->token_count] = piece->token;
         reply->token_count++;
     }
-    reply_print(reply->job, piece);
+    reply_print(reply->job, piece, false);
     reply->stop = piece->stop;
 }
 
@@ -132,8 +124,9 @@ static tare_status write_reply(struct reply *reply, tare_error *error) {
         report_tokens(&job->report, "tokens", reply->tokens, reply->token_count);
         report_members(&job->report,
                        json_pack("{sI ss sI sI}", "prompt_tokens", (json_int_t)reply->prompt_count,
-                                 "stop", STOP_NAMES[reply->stop], "seed", (json_int_t)reply->seed,
-                                 "dropped_tokens", (json_int_t)reply->dropped_count));
+                                 "stop", reply_stop_name(reply->stop), "seed",
+                                 (json_int_t)reply->seed, "dropped_tokens",
+                                 (json_int_t)reply->dropped_count));
     }
     if (job_flush(job))
         explain(reply);

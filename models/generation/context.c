@@ -1,5 +1,6 @@
 #include "models/generation/context.h"
 
+#include "models/chat/chat.h"
 #include "support/numbers.h"
 
 enum { ALIGNMENT = 16, ALLOCATION_HEADER_BYTES = 16, SCRATCH_ROWS_BYTES = 64 << 10 };
@@ -55,7 +56,9 @@ static tare_status build(const tare_model *model, struct candidate *candidate, t
 }
 
 static uint64_t session_bytes(const tare_model *model, const struct candidate *candidate) {
-    return lay_out(model, candidate).end + ALLOCATION_HEADER_BYTES;
+    uint64_t chats = model->options.flags & TARE_MODEL_CHAT ? model->options.sequence_count : 0;
+    return lay_out(model, candidate).end + ALLOCATION_HEADER_BYTES +
+           chats * chat_bytes(candidate->sizes.context_tokens, model->vocabulary.max_token_bytes);
 }
 
 const struct model_kind generating_kind = {read_settings, build, session_bytes};

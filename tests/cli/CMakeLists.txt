@@ -14,7 +14,7 @@ target_compile_definitions(tare-mock PRIVATE TARE_BUILD_DIR="${PROJECT_BINARY_DI
 set_target_properties(tare-mock PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
 
 tare_add_test(cli
-    SOURCES check_test.c devices_test.c hub_test.c input_test.c mock_hub.c plan_test.c run_test.c
+    SOURCES chat_test.c check_test.c devices_test.c hub_test.c input_test.c mock_hub.c plan_test.c run_test.c
             usage_test.c
     LIBRARIES test-spawn tare-models Threads::Threads)
 target_compile_definitions(test-cli PRIVATE CMAKE_COMMAND="${CMAKE_COMMAND}"

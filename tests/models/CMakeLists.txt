@@ -7,7 +7,7 @@ foreach(folder formats tokenizer)
 endforeach()
 
 file(GLOB own_sources CONFIGURE_DEPENDS *.c)
-tare_sources(sources families generation)
+tare_sources(sources chat families generation)
 tare_add_test(models SOURCES ${own_sources} ${sources} ../common.c ../runtime/mocks.c
               LIBRARIES tare-models-objects)
 target_compile_definitions(test-models PRIVATE HAS_BLAS=$<TARGET_EXISTS:tare-blas>)
