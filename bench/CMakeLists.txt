@@ -6,3 +6,10 @@ if(TARE_MODELS)
 endif()
 add_executable(tare-bench-operators EXCLUDE_FROM_ALL operators.c)
 target_link_libraries(tare-bench-operators PRIVATE tare tare-support m)
+
+include(CheckCCompilerFlag)
+check_c_compiler_flag(-march=native TARE_HAS_NATIVE_FLAG)
+add_executable(tare-bench-limits limits.c)
+target_link_libraries(tare-bench-limits PRIVATE tare-support Threads::Threads m)
+target_compile_options(tare-bench-limits PRIVATE -O2 -ffp-contract=fast
+                       $<$<BOOL:${TARE_HAS_NATIVE_FLAG}>:-march=native>)

@@ -166,6 +166,8 @@ Test(accuracy, every_family_on_blas) {
         if (strcmp(FAMILIES[i], "gptj") != 0)
             check(fixture(test_text("%s.gguf", FAMILIES[i])), FAMILIES[i]);
     }
+    /* BLAS does not round the inputs of a product, so quantised weights are held to F32's bound. */
+    check(fixture("quantised-small.gguf"), "quantised-small");
 }
 
 Test(accuracy, f16_cache) {
@@ -181,8 +183,11 @@ Test(accuracy, q8_0_cache) {
 
 /* One tensor of each quantised type. */
 Test(accuracy, quantised_weights) {
-    for (uint32_t batch = 1; batch <= 512; batch *= 8)
-        check_with(fixture("quantised.gguf"), "quantised",
-                   MODEL(.batch_tokens = batch, .logit_rows = batch, .cache_type = TARE_TYPE_F32),
-                   EIGHT_BIT_TOLERANCE);
+    const char *const names[] = {"quantised", "quantised-small"};
+    for (size_t i = 0; i < COUNT_OF(names); i++)
+        for (uint32_t batch = 1; batch <= 512; batch *= 8)
+            check_with(
+                fixture(test_text("%s.gguf", names[i])), names[i],
+                MODEL(.batch_tokens = batch, .logit_rows = batch, .cache_type = TARE_TYPE_F32),
+                EIGHT_BIT_TOLERANCE);
 }
