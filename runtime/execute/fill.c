@@ -1,17 +1,15 @@
 /* Brings a program's weights into memory: copies and casts first, then folding, then mapped pages.
  */
+#include "runtime/devices/allocator.h"
 #include "runtime/execute/commands.h"
 #include "runtime/execute/tiles.h"
 #include "runtime/source.h"
 #include "support/error.h"
 #include "support/numbers.h"
 
-enum {
-    TASK_BYTES = 2 << 20,  /* of pages to bring in */
-    CHUNK_BYTES = 64 << 20 /* between reports of progress */
-};
+enum { CHUNK_BYTES = 64 << 20 }; /* between reports of progress */
 
-enum route { ROUTE_NONE, ROUTE_COPY, ROUTE_FOLDING, ROUTE_PAGES };
+enum route { ROUTE_NONE, ROUTE_COPY, ROUTE_FOLDING };
 
 struct filler {
     const tare_program *program;
@@ -20,18 +18,6 @@ struct filler {
     uint64_t done_bytes;
     uint64_t total_bytes;
 };
-
-struct pages {
-    const char *data;
-    uint64_t bytes;
-};
-
-static void page_in(void *context, uint32_t task, uint32_t worker) {
-    (void)worker;
-    const struct pages *pages = context;
-    uint64_t skip = (uint64_t)task * TASK_BYTES;
-    source_prefetch(pages->data + skip, min_u64(TASK_BYTES, pages->bytes - skip));
-}
 
 static tare_status report(struct filler *filler, uint64_t bytes) {
     const tare_load_options *options = filler->options;
@@ -68,45 +54,56 @@ static tare_status bring(struct filler *filler, uint32_t storage, struct target 
     tare_status status = TARE_OK;
     for (uint64_t first = 0; !status && first < end; first += CHUNK_BYTES) {
         uint64_t bytes = min_u64(CHUNK_BYTES, end - first);
-        if (plan->buffers[target.buffer].purpose == PURPOSE_EXTENT) {
-            const char *data = filler->mover.buffers[target.buffer].data;
-            workers_run(plan->runtime->workers, page_in,
-                        &(struct pages){data + target.offset + first, bytes},
-                        (uint32_t)divide_up(bytes, TASK_BYTES));
-        } else {
-            status = move_bytes(filler->mover, origin, target, first, bytes);
-            origin.offset += bytes;
-        }
-        if (!status)
+        if (!(status = move_bytes(filler->mover, origin, target, first, bytes)))
             status = report(filler, bytes);
+        origin.offset += bytes;
     }
     return status;
 }
 
 static enum route route_of(const tare_plan *plan, uint32_t storage) {
     const struct place *place = &plan->places[storage];
-    const struct tensor *root = storage_root(plan, storage);
-    if (!plan_reads(plan, root) || place->is_twin)
+    if (!plan_reads(plan, storage_root(plan, storage)) || place->is_twin)
         return ROUTE_NONE;
     if (!place->is_lasting)
         return ROUTE_FOLDING;
-    const struct buffer *buffer = &plan->buffers[place->buffer];
-    if (buffer->purpose == PURPOSE_WEIGHTS)
-        return ROUTE_COPY;
-    /* Rows of a table that are never looked up need never be read. */
-    return !buffer->data && plan->usages[root->root].is_read_whole ? ROUTE_PAGES : ROUTE_NONE;
+    return plan->buffers[place->buffer].purpose == PURPOSE_WEIGHTS ? ROUTE_COPY : ROUTE_NONE;
 }
 
-static tare_status bring_all(struct filler *filler, enum route route) {
+static tare_status copy_all(struct filler *filler) {
     const tare_plan *plan = filler->mover.plan;
     tare_status status = TARE_OK;
     for (uint32_t storage = 0; !status && storage < plan_storage_count(plan); storage++) {
         const struct place *place = &plan->places[storage];
         const struct tensor *root = storage_root(plan, storage);
-        if (route_of(plan, storage) == route)
+        if (route_of(plan, storage) == ROUTE_COPY)
             status = bring(
                 filler, storage,
                 (struct target){place->buffer, place->offset, place->part_rows * root->strides[0]});
+    }
+    return status;
+}
+
+/* Each task has a page table to itself, since filling one takes its lock. */
+static void prefetch_part(void *context, uint32_t task, uint32_t worker) {
+    (void)worker;
+    const tare_buffer *pages = context;
+    int64_t start =
+        (int64_t)task * HUGE_PAGE_BYTES - (int64_t)((uintptr_t)pages->data % HUGE_PAGE_BYTES);
+    int64_t first = max_i64(start, 0),
+            end = min_i64(start + HUGE_PAGE_BYTES, (int64_t)pages->bytes);
+    source_prefetch((const char *)pages->data + first, end - first);
+}
+
+static tare_status page_in(struct filler *filler, const tare_buffer *extent) {
+    tare_status status = TARE_OK;
+    for (uint64_t first = 0; !status && first < extent->bytes; first += CHUNK_BYTES) {
+        tare_buffer pages = {.data = (char *)extent->data + first,
+                             .bytes = min_u64(CHUNK_BYTES, extent->bytes - first)};
+        workers_run(filler->mover.plan->runtime->workers, prefetch_part, &pages,
+                    (uint32_t)divide_up((uintptr_t)pages.data % HUGE_PAGE_BYTES + pages.bytes,
+                                        HUGE_PAGE_BYTES));
+        status = report(filler, pages.bytes);
     }
     return status;
 }
@@ -147,11 +144,13 @@ static uint64_t source_bytes(const tare_plan *plan, uint32_t storage) {
 static uint64_t count_bytes_to_bring(const tare_plan *plan) {
     uint64_t bytes = 0;
     for (uint32_t storage = 0; storage < plan_storage_count(plan); storage++)
-        if (plan->places[storage].is_lasting && route_of(plan, storage) != ROUTE_NONE)
+        if (route_of(plan, storage) == ROUTE_COPY)
             bytes += source_bytes(plan, storage);
     for (uint32_t b = 0; b < plan->folding->block_count; b++)
         if (is_read_into(plan, &plan->folding->blocks[b]))
             bytes += source_bytes(plan, plan->folding->blocks[b].storage);
+    for (uint32_t b = 0; b < plan->buffer_count; b++)
+        bytes += plan->buffers[b].is_paged_in ? plan->buffers[b].bytes : 0;
     return bytes;
 }
 
@@ -166,10 +165,13 @@ tare_status program_fill(tare_program *program, const tare_load_options *options
             status =
                 buffer_create(plan->runtime, plan->buffers[b].kind, plan->buffers[b].load_bytes,
                               "loading", &program->buffers[b], error);
-    if (!status && !(status = bring_all(&filler, ROUTE_COPY)))
+    if (!status && !(status = copy_all(&filler)))
         status = fold(&filler);
     for (uint32_t b = 0; b < plan->buffer_count; b++)
         if (plan->buffers[b].load_bytes)
             buffer_destroy(plan->runtime, plan->buffers[b].kind, &program->buffers[b]);
-    return status ? status : bring_all(&filler, ROUTE_PAGES);
+    for (uint32_t b = 0; !status && b < plan->buffer_count; b++)
+        if (plan->buffers[b].is_paged_in)
+            status = page_in(&filler, &program->buffers[b]);
+    return status;
 }

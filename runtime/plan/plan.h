@@ -38,6 +38,8 @@ struct buffer {
     const char *data;
     const tare_source *source;
     uint64_t source_offset;
+    bool is_paged_in; /* while loading; rows of a table that are never looked up need never be read
+                       */
 };
 
 /* Where a storage lies. In an arena that depends on the schedule, and only operands know. */

@@ -47,7 +47,10 @@ static tare_status leave_in_place(struct planner *planner, const struct weight *
     uint64_t page_bytes = data ? 1 : machine_page_bytes();
     uint64_t first = weight->offset - weight->offset % page_bytes;
     struct buffer *extent = &plan->buffers[plan->buffer_count - 1];
-    if (!source || extent->source != source || first > extent->source_offset + extent->bytes) {
+    bool is_paged_in = !data && plan->usages[weight->root].is_read_whole;
+    if (!source || extent->source != source || first > extent->source_offset + extent->bytes ||
+        (is_paged_in != extent->is_paged_in &&
+         weight->offset >= extent->source_offset + extent->bytes)) {
         if (!(extent = add_buffer(planner, PURPOSE_EXTENT, HOST_SPACE)))
             return planner_fail_memory(planner);
         extent->data = data ? data + first : NULL;
@@ -55,6 +58,7 @@ static tare_status leave_in_place(struct planner *planner, const struct weight *
         extent->source_offset = first;
         planner->mapped_slack += page_bytes;
     }
+    extent->is_paged_in |= is_paged_in;
     uint64_t old_end = extent->source_offset + extent->bytes, end = weight->offset + weight->bytes;
     if (end > old_end) {
         uint64_t gap = weight->offset > old_end ? weight->offset - old_end : 0;
