@@ -258,7 +258,7 @@ Test(random_graphs, agree_when_split_between_the_host_and_two_cards) {
 }
 
 Test(random_graphs, agree_when_buffers_are_small) {
-    mock_record.max_buffer_bytes = 320 << 10;
+    mock_record.max_buffer_bytes = 256 << 10;
     int spread_count = 0;
     for (uint64_t seed = 5000; seed < 5080; seed += 4) {
         tare_plan *plan =
