@@ -35,7 +35,7 @@ void pack_edge(const struct weight_kernels *kernels, void *packed, const char *w
 }
 
 /* Unpacks a chunk of the rows from `row` on, as many as there are lanes. */
-static void pack_rows(const struct weight_kernels *kernels, const struct panel *panel, int64_t row,
+static inline void pack_rows(const struct weight_kernels *kernels, const struct panel *panel, int64_t row,
                       const char *chunk, int count, char *packed) {
     int64_t rows = min_i64(panel->rows - row, kernels->lanes), stride = panel->row_stride;
     if (rows <= 0)
@@ -46,43 +46,55 @@ static void pack_rows(const struct weight_kernels *kernels, const struct panel *
         kernels->pack(packed, chunk + row * stride, stride, count);
 }
 
-/* True if memory, and not arithmetic, sets the pace. */
-static bool is_starved(const struct weight_kernels *kernels, const struct panel *panel) {
-    int64_t bits_per_weight = divide_up(8 * kernels->block_bytes, kernels->block_values);
-    return panel->tokens <= bits_per_weight;
+/* How a panel is walked: band by band, each a chunk at a time, and each chunk by two packs. */
+struct walk {
+    int64_t chunk_bytes; /* of one row */
+    int64_t step_rows;
+    int64_t band_rows;
+    /* Where memory sets the pace, it is much faster in order. A band is then a single step, which
+     * fetches this chunk's share of the next. Otherwise each piece is a row of a coming step. */
+    bool fetches_in_order;
+    struct lookahead pieces; /* but for their address */
+};
+
+static struct walk plan_walk(const struct weight_kernels *kernels, const struct panel *panel) {
+    int64_t bytes = bytes_of(kernels, CHUNK), rows = 2 * kernels->lanes;
+    int64_t bits_per_weight = divide_up(8 * bytes, CHUNK);
+    if (panel->tokens > bits_per_weight)
+        return (struct walk){bytes, rows, PANEL_ROWS, false, {0, panel->row_stride, rows}};
+    int64_t pieces = divide_up(panel->tokens, kernels->tile_tokens) * SLICES;
+    return (struct walk){bytes, rows, rows, true, {0, rows * bytes / pieces, pieces}};
 }
 
-/* Each piece is a row of the next two packs, which is then still near when it is needed. Memory is
- * much faster in order, so where it sets the pace they are this chunk's share of the next band. The
- * rows below a panel are most likely this worker's too. */
-static struct lookahead plan_lookahead(const struct weight_kernels *kernels,
-                                       const struct panel *panel, int64_t row, int64_t chunk) {
-    int64_t rows = 2 * kernels->lanes, bytes = bytes_of(kernels, CHUNK);
-    uintptr_t weights = (uintptr_t)panel->weights;
-    uintptr_t below = weights + (row + rows) * panel->row_stride;
-    if (is_starved(kernels, panel)) {
-        int64_t pieces = divide_up(panel->tokens, kernels->tile_tokens) * SLICES;
-        return (struct lookahead){below + chunk * rows * bytes, rows * bytes / pieces, pieces};
-    }
-    uintptr_t next = row + rows < panel->rows             ? below + chunk * bytes
-                     : (chunk + 1) * CHUNK < panel->depth ? weights + (chunk + 1) * bytes
-                                                          : below;
-    return (struct lookahead){next, panel->row_stride, rows};
+/* Where the weights to fetch during a step begin. The rows below a panel are most likely this
+ * worker's too. */
+static int64_t offset_ahead(const struct walk *walk, const struct panel *panel, int64_t row,
+                            int64_t chunk) {
+    if (walk->fetches_in_order)
+        return (row + walk->step_rows) * panel->row_stride + chunk * walk->step_rows * walk->chunk_bytes;
+    row += walk->step_rows;
+    if (row < panel->rows)
+        return row * panel->row_stride + chunk * walk->chunk_bytes;
+    if ((chunk + 1) * CHUNK < panel->depth)
+        return (row - panel->rows) * panel->row_stride + (chunk + 1) * walk->chunk_bytes;
+    return row * panel->row_stride;
 }
 
-/* Multiplies the rows from `first` to `end`. Two packs stay in the first-level cache while the
- * tokens pass, and one chunk of the tokens in the second while the rows do. */
+/* Two packs stay in the first-level cache while the tokens pass, and one chunk of the tokens in the
+ * second while the band's rows do. */
 static void multiply_band(const struct weight_kernels *kernels, const struct panel *panel,
-                          int64_t first, int64_t end, char *packed) {
-    int64_t lanes = kernels->lanes, bytes = bytes_of(kernels, CHUNK);
+                          const struct walk *walk, int64_t first, char *packed) {
+    int64_t end = min_i64(first + walk->band_rows, panel->rows);
+    struct lookahead ahead = walk->pieces;
     for (int64_t chunk = 0; chunk * CHUNK < panel->depth; chunk++) {
-        const char *weights = panel->weights + chunk * bytes;
+        const char *weights = panel->weights + chunk * walk->chunk_bytes;
         int count = min_i64(panel->depth - chunk * CHUNK, CHUNK);
-        for (int64_t row = first; row < end; row += 2 * lanes) {
+        for (int64_t row = first; row < end; row += walk->step_rows) {
+            ahead.next = (uintptr_t)panel->weights + offset_ahead(walk, panel, row, chunk);
             pack_rows(kernels, panel, row, weights, count, packed);
-            pack_rows(kernels, panel, row + lanes, weights, count, packed + kernels->packed_bytes);
+            pack_rows(kernels, panel, row + kernels->lanes, weights, count, packed + kernels->packed_bytes);
             kernels->tile(panel->sums + row, packed, panel->input + chunk * panel->chunk_stride,
-                          panel->tokens, count, plan_lookahead(kernels, panel, row, chunk));
+                          panel->tokens, count, &ahead);
         }
     }
 }
@@ -90,9 +102,9 @@ static void multiply_band(const struct weight_kernels *kernels, const struct pan
 static void multiply_packed(const struct weight_kernels *kernels, const struct panel *panel,
                             char *packed) {
     memset(panel->sums, 0, panel->tokens * PANEL_ROWS * sizeof(float));
-    int64_t band_rows = is_starved(kernels, panel) ? 2 * kernels->lanes : PANEL_ROWS;
-    for (int64_t row = 0; row < panel->rows; row += band_rows)
-        multiply_band(kernels, panel, row, min_i64(row + band_rows, panel->rows), packed);
+    struct walk walk = plan_walk(kernels, panel);
+    for (int64_t row = 0; row < panel->rows; row += walk.band_rows)
+        multiply_band(kernels, panel, &walk, row, packed);
 }
 
 /* Each stream takes a run of consecutive rows. To finish what is left, some are done twice. */

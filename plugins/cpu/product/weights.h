@@ -92,7 +92,7 @@ struct weight_kernels {
     void (*pack)(void *packed, const char *weights, int64_t row_stride, int count);
     /* Adds the products of two consecutive packs and the tokens to their sums. */
     void (*tile)(float *sums, const void *packed, const void *input, int tokens, int count,
-                 struct lookahead ahead);
+                 const struct lookahead *ahead);
     /* Sets the sums of `streams` rows, `spacing` rows apart, straight from the file's layout. */
     void (*stream)(const struct panel *panel, int64_t row, int64_t spacing);
 };

@@ -83,7 +83,8 @@ INLINE void multiply_tile(int height, float *sums, const vec *packed, const floa
 
 /* Short tiles finish the tokens as soon as they can do so with at most one place left empty. */
 static void multiply_tiles(float *sums, const void *packed, const void *input, int tokens,
-                           int count, struct lookahead ahead) {
+                           int count, const struct lookahead *lookahead) {
+    struct lookahead ahead = *lookahead;
     for (int token = 0; token < tokens;) {
         int left = tokens - token;
         float *to = sums + token * PANEL_ROWS;

@@ -73,7 +73,8 @@ INLINE void multiply_tile(struct format format, int height, float *to, const str
 
 INLINE void multiply_tiles(struct format format, float *sums, const struct packed *packed,
                            const struct quantized_chunk *input, int tokens, int count,
-                           struct lookahead ahead) {
+                           const struct lookahead *lookahead) {
+    struct lookahead ahead = *lookahead;
     int token = 0;
     for (; token + TILE_TOKENS <= tokens; token += TILE_TOKENS)
         multiply_tile(format, TILE_TOKENS, sums + token * PANEL_ROWS, packed, input + token, count,
@@ -171,7 +172,7 @@ static void decode_row(struct format format, const struct weight_kernels *kernel
     }                                                                                              \
     __attribute__((unused)) static void tile_##name(float *sums, const void *packed,               \
                                                     const void *input, int tokens, int count,      \
-                                                    struct lookahead ahead) {                      \
+                                                    const struct lookahead *ahead) {                      \
         multiply_tiles((struct format){__VA_ARGS__}, sums, packed, input, tokens, count, ahead);   \
     }                                                                                              \
     static void stream_##name(const struct panel *panel, int64_t row, int64_t spacing) {           \
