@@ -64,7 +64,8 @@ static bool take_product(const struct search *search, const tare_node *node) {
     if (stage->result_count == MAX_RESULTS ||
         (stage->result_count > 0 && kernels->form != stage->kernels->form))
         return false;
-    stage->kernels = kernels;
+    if (stage->result_count == 0 || kernels->stream_tokens < stage->kernels->stream_tokens)
+        stage->kernels = kernels;
     stage->is_batched = is_batched;
     stage->results[stage->result_count++] = (struct result){
         .operand = node->result, .step_count = 1, .steps = {{TARE_OP_MATMUL, .operand = weight}}};

@@ -31,7 +31,8 @@ struct result {
 struct stage {
     const tare_node *norm; /* or null */
     const tare_operand *input;
-    /* Those of one of its weights. All take the same form of input, and the same tiles. */
+    /* Those of the weight that streams the fewest tokens. All take the same form of input, and the
+     * same tiles. */
     const struct weight_kernels *kernels;
     bool is_batched; /* it has one product, whose weight has the input's leading axes */
     int result_count;

@@ -35,8 +35,8 @@ void pack_edge(const struct weight_kernels *kernels, void *packed, const char *w
 }
 
 /* Unpacks a chunk of the rows from `row` on, as many as there are lanes. */
-static inline void pack_rows(const struct weight_kernels *kernels, const struct panel *panel, int64_t row,
-                      const char *chunk, int count, char *packed) {
+static inline void pack_rows(const struct weight_kernels *kernels, const struct panel *panel,
+                             int64_t row, const char *chunk, int count, char *packed) {
     int64_t rows = min_i64(panel->rows - row, kernels->lanes), stride = panel->row_stride;
     if (rows <= 0)
         memset(packed, 0, kernels->packed_bytes);
@@ -71,7 +71,8 @@ static struct walk plan_walk(const struct weight_kernels *kernels, const struct 
 static int64_t offset_ahead(const struct walk *walk, const struct panel *panel, int64_t row,
                             int64_t chunk) {
     if (walk->fetches_in_order)
-        return (row + walk->step_rows) * panel->row_stride + chunk * walk->step_rows * walk->chunk_bytes;
+        return (row + walk->step_rows) * panel->row_stride +
+               chunk * walk->step_rows * walk->chunk_bytes;
     row += walk->step_rows;
     if (row < panel->rows)
         return row * panel->row_stride + chunk * walk->chunk_bytes;
@@ -92,7 +93,8 @@ static void multiply_band(const struct weight_kernels *kernels, const struct pan
         for (int64_t row = first; row < end; row += walk->step_rows) {
             ahead.next = (uintptr_t)panel->weights + offset_ahead(walk, panel, row, chunk);
             pack_rows(kernels, panel, row, weights, count, packed);
-            pack_rows(kernels, panel, row + kernels->lanes, weights, count, packed + kernels->packed_bytes);
+            pack_rows(kernels, panel, row + kernels->lanes, weights, count,
+                      packed + kernels->packed_bytes);
             kernels->tile(panel->sums + row, packed, panel->input + chunk * panel->chunk_stride,
                           panel->tokens, count, &ahead);
         }

@@ -48,17 +48,6 @@ INLINE void decode_q8_0(struct sink *sink, const char *block, int64_t stride) {
     emit_slice(sink, &slice);
 }
 
-/* Blocks of a whole chunk are decoded by halves, in a loop that is kept so that they compile in
- * half the time. Its parts are the slices of one half. */
-enum { PARTS = SLICES / 2 };
-
-/* Brings down the bits of the second half. */
-INLINE void drop_nibbles(uvec *words, int count) {
-    UNROLL
-    for (int i = 0; i < count; i++)
-        words[i] >>= 4;
-}
-
 /* F16 scale; F16 scale of the minimums; 8 sub-scales and 8 minimums, of 6 bits each; 32 bytes of
  * fifth bits, if any, one bit for each slice; then 32 bytes of nibbles for each pair of slices. */
 INLINE void decode_nibble_chunk(struct sink *sink, const char *block, int64_t stride) {
@@ -72,26 +61,20 @@ INLINE void decode_nibble_chunk(struct sink *sink, const char *block, int64_t st
     uvec minimums[2] = {byte_field(head[2], 0, 6, 0),
                         byte_field(head[3], 4, 4, 0) | byte_field(head[2], 6, 2, 4)};
     vec offset_scale = -lanes_f16(head[0] >> 16);
-#pragma GCC unroll 1
-    for (int half = 0; half < 2; half++) {
+    UNROLL
+    for (int index = 0; index < SLICES; index++) {
+        if (index % 2 == 0)
+            load_quads(nibbles, block + format.block_bytes - 128 + index * 16, stride);
+        struct slice slice;
+        slice.scales[0] = subscale_from_byte(subscales[index / 4], index % 4, false);
+        slice.offsets[0] = offset_scale * byte_floats(minimums[index / 4], index % 4, false);
         UNROLL
-        for (int part = 0; part < PARTS; part++) {
-            if (part % 2 == 0)
-                load_quads(nibbles, block + format.block_bytes - 128 + half * 64 + part * 16,
-                           stride);
-            struct slice slice;
-            slice.scales[0] = subscale_from_byte(subscales[half], part, false);
-            slice.offsets[0] = offset_scale * byte_floats(minimums[half], part, false);
-            UNROLL
-            for (int quad = 0; quad < QUADS; quad++) {
-                slice.quads[quad] = byte_field(nibbles[quad], part % 2 * 4, 4, 0);
-                if (format.bits == 5)
-                    slice.quads[quad] |= byte_field(fifth_bits[quad], part, 1, 4);
-            }
-            emit_slice(sink, &slice);
+        for (int quad = 0; quad < QUADS; quad++) {
+            slice.quads[quad] = byte_field(nibbles[quad], index % 2 * 4, 4, 0);
+            if (format.bits == 5)
+                slice.quads[quad] |= byte_field(fifth_bits[quad], index, 1, 4);
         }
-        if (format.bits == 5)
-            drop_nibbles(fifth_bits, QUADS);
+        emit_slice(sink, &slice);
     }
     emit_scale(sink, lanes_f16(head[0]));
 }
@@ -105,87 +88,85 @@ INLINE void decode_q6_k(struct sink *sink, const char *block, int64_t stride) {
         prefetch((uintptr_t)lane_row(block, stride, lane) + 5 * CACHE_LINE, sink->packs ? 0 : 210);
     uvec subscales[4], nibbles[2][QUADS], upper[QUADS];
     load_words(subscales, block + 192, stride);
-#pragma GCC unroll 1
-    for (int half = 0; half < 2; half++) {
-        load_quads(upper, block + 128 + half * 32, stride);
+    UNROLL
+    for (int index = 0; index < SLICES; index++) {
+        int half = index / 4, part = index % 4;
+        if (part == 0)
+            load_quads(upper, block + 128 + half * 32, stride);
+        if (part < 2)
+            load_quads(nibbles[part], block + half * 64 + part * 32, stride);
+        struct slice slice;
         UNROLL
-        for (int part = 0; part < PARTS; part++) {
-            if (part < 2)
-                load_quads(nibbles[part], block + half * 64 + part * 32, stride);
-            struct slice slice;
-            UNROLL
-            for (int span = 0; span < 2; span++)
-                slice.scales[span] =
-                    subscale_from_byte(subscales[2 * half + part / 2], part % 2 * 2 + span, true);
-            UNROLL
-            for (int quad = 0; quad < QUADS; quad++)
-                slice.quads[quad] = byte_field(nibbles[part % 2][quad], part / 2 * 4, 4, 0) |
-                                    byte_field(upper[quad], part * 2, 2, 4);
-            emit_slice(sink, &slice);
-        }
+        for (int span = 0; span < 2; span++)
+            slice.scales[span] =
+                subscale_from_byte(subscales[index / 2], index % 2 * 2 + span, true);
+        UNROLL
+        for (int quad = 0; quad < QUADS; quad++)
+            slice.quads[quad] = byte_field(nibbles[part % 2][quad], part / 2 * 4, 4, 0) |
+                                byte_field(upper[quad], part * 2, 2, 4);
+        emit_slice(sink, &slice);
     }
     emit_scale(sink, load_scales(block + 208, stride));
 }
 
-/* 16 bytes, each a sub-scale with a minimum above it; 32 bytes for each half, with a pair of bits
- * for each of its slices; F16 scale; F16 scale of the minimums. */
+/* The low two bits of a slice's values, where 32 bytes hold those of four slices. */
+INLINE void load_bit_pairs(struct slice *slice, uvec pairs[QUADS], const char *from, int64_t stride,
+                           int index) {
+    if (index % 4 == 0)
+        load_quads(pairs, from + index / 4 * SLICE, stride);
+    UNROLL
+    for (int quad = 0; quad < QUADS; quad++)
+        slice->quads[quad] = byte_field(pairs[quad], index % 4 * 2, 2, 0);
+}
+
+/* 16 bytes, each a sub-scale with a minimum above it; 64 bytes of pairs of bits; F16 scale; F16
+ * scale of the minimums. */
 INLINE void decode_q2_k(struct sink *sink, const char *block, int64_t stride) {
     uvec head[4], tail[4], pairs[QUADS];
     load_words(head, block, stride);
     load_words(tail, block + 84 - PIECE_BYTES, stride);
     vec offset_scale = -lanes_f16(tail[3] >> 16);
-#pragma GCC unroll 1
-    for (int half = 0; half < 2; half++) {
-        load_quads(pairs, block + 16 + half * 32, stride);
+    UNROLL
+    for (int index = 0; index < SLICES; index++) {
+        struct slice slice;
+        load_bit_pairs(&slice, pairs, block + 16, stride, index);
         UNROLL
-        for (int part = 0; part < PARTS; part++) {
-            uvec word = head[2 * half + part / 2];
-            struct slice slice;
-            UNROLL
-            for (int span = 0; span < 2; span++) {
-                int byte = part % 2 * 2 + span;
-                slice.scales[span] = subscale_from_byte(byte_field(word, 0, 4, 0), byte, false);
-                slice.offsets[span] =
-                    offset_scale * byte_floats(byte_field(word, 4, 4, 0), byte, false);
-            }
-            UNROLL
-            for (int quad = 0; quad < QUADS; quad++)
-                slice.quads[quad] = byte_field(pairs[quad], part * 2, 2, 0);
-            emit_slice(sink, &slice);
+        for (int span = 0; span < 2; span++) {
+            int byte = index % 2 * 2 + span;
+            slice.scales[span] =
+                subscale_from_byte(byte_field(head[index / 2], 0, 4, 0), byte, false);
+            slice.offsets[span] =
+                offset_scale * byte_floats(byte_field(head[index / 2], 4, 4, 0), byte, false);
         }
+        emit_slice(sink, &slice);
     }
     emit_scale(sink, lanes_f16(tail[3]));
 }
 
-/* 32 bytes of third bits, one bit for each slice; pairs of bits as in Q2_K; 16 sub-scales centred
+/* 32 bytes of third bits, one bit for each slice; 64 bytes of pairs of bits; 16 sub-scales centred
  * on 32, as 8 bytes of nibbles and 4 of upper pairs of bits; F16 scale. */
 INLINE void decode_q3_k(struct sink *sink, const char *block, int64_t stride) {
     uvec tail[4], fields[3], third_bits[QUADS], pairs[QUADS];
-    load_quads(third_bits, block, stride);
     load_words(tail, block + 110 - PIECE_BYTES, stride);
     UNROLL
     for (int i = 0; i < 3; i++)
         fields[i] = tail[i] >> 16 | tail[i + 1] << 16;
-#pragma GCC unroll 1
-    for (int half = 0; half < 2; half++) {
-        load_quads(pairs, block + 32 + half * 32, stride);
+    load_quads(third_bits, block, stride);
+    UNROLL
+    for (int index = 0; index < SLICES; index++) {
+        int word = index / 2;
+        uvec subscales = byte_field(fields[word % 2], word / 2 * 4, 4, 0) |
+                         byte_field(fields[2], word * 2, 2, 4);
+        struct slice slice;
+        load_bit_pairs(&slice, pairs, block + 32, stride, index);
         UNROLL
-        for (int part = 0; part < PARTS; part++) {
-            uvec word =
-                byte_field(fields[part / 2], 0, 4, 0) | byte_field(fields[2], part / 2 * 2, 2, 4);
-            struct slice slice;
-            UNROLL
-            for (int span = 0; span < 2; span++)
-                slice.scales[span] =
-                    subscale_from_byte((uvec)((byte_vec)word - 32), part % 2 * 2 + span, true);
-            UNROLL
-            for (int quad = 0; quad < QUADS; quad++)
-                slice.quads[quad] = byte_field(pairs[quad], part * 2, 2, 0) |
-                                    byte_field(third_bits[quad], part, 1, 2);
-            emit_slice(sink, &slice);
-        }
-        drop_nibbles(third_bits, QUADS);
-        drop_nibbles(fields, 3);
+        for (int span = 0; span < 2; span++)
+            slice.scales[span] =
+                subscale_from_byte((uvec)((byte_vec)subscales - 32), index % 2 * 2 + span, true);
+        UNROLL
+        for (int quad = 0; quad < QUADS; quad++)
+            slice.quads[quad] |= byte_field(third_bits[quad], index, 1, 2);
+        emit_slice(sink, &slice);
     }
     emit_scale(sink, lanes_f16(tail[3] >> 16));
 }
@@ -224,19 +205,19 @@ INLINE void decode_iq4_xs(struct sink *sink, const char *block, int64_t stride) 
 }
 
 /* The type; its decoder; a type that unpacks to the same arithmetic, and whose tiles it then uses;
- * and its `struct format` field by field. */
+ * the most tokens for which streams beat packs; and its `struct format` field by field. */
 #define QUANTIZED_TYPES(ROW)                                                                       \
-    ROW(Q4_0, decode_nibble_block, Q4_0, SLICE, 18, 4, 8, 32, false, false)                        \
-    ROW(Q4_1, decode_nibble_block, Q4_1, SLICE, 20, 4, 0, 32, true, false)                         \
-    ROW(Q5_0, decode_nibble_block, Q4_0, SLICE, 22, 5, 16, 32, false, false)                       \
-    ROW(Q5_1, decode_nibble_block, Q5_1, SLICE, 24, 5, 0, 32, true, false)                         \
-    ROW(Q8_0, decode_q8_0, Q8_0, SLICE, 34, 8, 0, 32, false, false)                                \
-    ROW(Q2_K, decode_q2_k, Q2_K, CHUNK, 84, 2, 0, 16, true, true)                                  \
-    ROW(Q3_K, decode_q3_k, Q6_K, CHUNK, 110, 3, 4, 16, false, true)                                \
-    ROW(Q4_K, decode_nibble_chunk, Q4_K, CHUNK, 144, 4, 0, 32, true, true)                         \
-    ROW(Q5_K, decode_nibble_chunk, Q5_K, CHUNK, 176, 5, 0, 32, true, true)                         \
-    ROW(Q6_K, decode_q6_k, Q6_K, CHUNK, 210, 6, 32, 16, false, true)                               \
-    ROW(IQ4_NL, decode_iq4_nl, Q8_0, SLICE, 18, 8, 0, 32, false, false)                            \
-    ROW(IQ4_XS, decode_iq4_xs, Q8_0, CHUNK, 136, 8, 0, 32, false, false)
+    ROW(Q4_0, decode_nibble_block, Q4_0, 2, SLICE, 18, 4, 8, 32, false, false)                     \
+    ROW(Q4_1, decode_nibble_block, Q4_1, 2, SLICE, 20, 4, 0, 32, true, false)                      \
+    ROW(Q5_0, decode_nibble_block, Q4_0, 2, SLICE, 22, 5, 16, 32, false, false)                    \
+    ROW(Q5_1, decode_nibble_block, Q5_1, 2, SLICE, 24, 5, 0, 32, true, false)                      \
+    ROW(Q8_0, decode_q8_0, Q8_0, 2, SLICE, 34, 8, 0, 32, false, false)                             \
+    ROW(Q2_K, decode_q2_k, Q2_K, 1, CHUNK, 84, 2, 0, 16, true, true)                               \
+    ROW(Q3_K, decode_q3_k, Q6_K, 1, CHUNK, 110, 3, 4, 16, false, true)                             \
+    ROW(Q4_K, decode_nibble_chunk, Q4_K, 2, CHUNK, 144, 4, 0, 32, true, true)                      \
+    ROW(Q5_K, decode_nibble_chunk, Q5_K, 2, CHUNK, 176, 5, 0, 32, true, true)                      \
+    ROW(Q6_K, decode_q6_k, Q6_K, 2, CHUNK, 210, 6, 32, 16, false, true)                            \
+    ROW(IQ4_NL, decode_iq4_nl, Q8_0, 1, SLICE, 18, 8, 0, 32, false, false)                         \
+    ROW(IQ4_XS, decode_iq4_xs, Q8_0, 1, CHUNK, 136, 8, 0, 32, false, false)
 
 #endif

@@ -41,6 +41,7 @@
 
 typedef uint8_t byte_vec __attribute__((vector_size(sizeof(vec))));
 typedef int8_t signed_bytes __attribute__((vector_size(sizeof(vec))));
+typedef uint16_t pair_vec __attribute__((vector_size(sizeof(vec))));
 typedef int16_t signed_pairs __attribute__((vector_size(sizeof(vec))));
 
 enum { PIECE_BYTES = 16, EVERY_BYTE = 0x01010101, NO_BYTE = 0x80, BIT_FOR_EACH_BYTE = 0x08040201 };

@@ -4,12 +4,14 @@
 
 #include <stddef.h>
 
-/* More tokens in a stream would spill registers, and be slower than packs. Portable arithmetic is
- * too slow to gain from more than one. */
+/* More than two tokens in a stream would spill registers. Portable arithmetic is too slow to gain
+ * from a second, or from a tile of three. */
 #ifdef ISA_IS_PORTABLE
-enum { STREAM_TOKENS = 1 };
+#define STREAM_TOKENS(tokens) 1
+enum { HAS_TILE_OF_3 = false };
 #else
-enum { STREAM_TOKENS = 2 };
+#define STREAM_TOKENS(tokens) (tokens)
+enum { HAS_TILE_OF_3 = true };
 #endif
 
 typedef void decoder(struct sink *sink, const char *block, int64_t stride);
@@ -79,18 +81,20 @@ INLINE void multiply_tiles(struct format format, float *sums, const struct packe
     for (; token + TILE_TOKENS <= tokens; token += TILE_TOKENS)
         multiply_tile(format, TILE_TOKENS, sums + token * PANEL_ROWS, packed, input + token, count,
                       &ahead);
-    if (tokens - token >= 3) {
+    if (HAS_TILE_OF_3 && tokens - token >= 3) {
         multiply_tile(format, 3, sums + token * PANEL_ROWS, packed, input + token, count, &ahead);
         token += 3;
     }
-    if (tokens - token == 2)
+    if (tokens - token >= 2) {
         multiply_tile(format, 2, sums + token * PANEL_ROWS, packed, input + token, count, &ahead);
+        token += 2;
+    }
     if (tokens - token == 1)
         multiply_tile(format, 1, sums + token * PANEL_ROWS, packed, input + token, count, &ahead);
 }
 
-INLINE void stream_tokens(struct format format, decoder decode, int height,
-                          const struct panel *panel, int64_t row, int64_t spacing) {
+INLINE void stream(struct format format, decoder decode, int height, const struct panel *panel,
+                   int64_t row, int64_t spacing) {
     const char *block = panel->weights + row * panel->row_stride, *input = panel->input;
     int64_t stride = spacing * panel->row_stride;
     vec results[2] = {0};
@@ -110,14 +114,6 @@ INLINE void stream_tokens(struct format format, decoder decode, int height,
     for (int token = 0; token < height; token++)
         for (int lane = 0; lane < VEC_LANES; lane++)
             panel->sums[token * STREAM_ROWS + row + lane * spacing] = results[token][lane];
-}
-
-INLINE void stream(struct format format, decoder decode, const struct panel *panel, int64_t row,
-                   int64_t spacing) {
-    if (STREAM_TOKENS > 1 && panel->tokens > 1)
-        stream_tokens(format, decode, 2, panel, row, spacing);
-    else
-        stream_tokens(format, decode, 1, panel, row, spacing);
 }
 
 /* Writes as F32 one slice of each of the first `lanes` lanes, a block apart. */
@@ -162,7 +158,7 @@ static void decode_row(struct format format, const struct weight_kernels *kernel
     }
 }
 
-#define DEFINE_KERNELS(name, decoder, tile_owner, ...)                                             \
+#define DEFINE_KERNELS(name, decoder, tile_owner, most, ...)                                       \
     static void decode_##name(const struct weight_kernels *kernels, float *to, const char *from,   \
                               int64_t count) {                                                     \
         decode_row((struct format){__VA_ARGS__}, kernels, to, from, count);                        \
@@ -172,16 +168,19 @@ static void decode_row(struct format format, const struct weight_kernels *kernel
     }                                                                                              \
     __attribute__((unused)) static void tile_##name(float *sums, const void *packed,               \
                                                     const void *input, int tokens, int count,      \
-                                                    const struct lookahead *ahead) {                      \
+                                                    const struct lookahead *ahead) {               \
         multiply_tiles((struct format){__VA_ARGS__}, sums, packed, input, tokens, count, ahead);   \
     }                                                                                              \
     static void stream_##name(const struct panel *panel, int64_t row, int64_t spacing) {           \
-        stream((struct format){__VA_ARGS__}, decoder, panel, row, spacing);                        \
+        if (STREAM_TOKENS(most) > 1 && panel->tokens > 1)                                          \
+            stream((struct format){__VA_ARGS__}, decoder, 2, panel, row, spacing);                 \
+        else                                                                                       \
+            stream((struct format){__VA_ARGS__}, decoder, 1, panel, row, spacing);                 \
     }
 QUANTIZED_TYPES(DEFINE_KERNELS)
 
-#define KERNELS_ROW(name, decoder, tile_owner, values, bytes, bits, centre, span, has_offset,      \
-                    has_subscales)                                                                 \
+#define KERNELS_ROW(name, decoder, tile_owner, most, values, bytes, bits, centre, span,            \
+                    has_offset, has_subscales)                                                     \
     [TARE_TYPE_##name] = {.form = (has_subscales) ? INPUT_CHUNK_SCALED : INPUT_SLICE_SCALED,       \
                           .block_values = (values),                                                \
                           .block_bytes = (bytes),                                                  \
@@ -189,7 +188,7 @@ QUANTIZED_TYPES(DEFINE_KERNELS)
                           .packed_bytes = sizeof(struct packed),                                   \
                           .tile_tokens = TILE_TOKENS,                                              \
                           .streams = VEC_LANES,                                                    \
-                          .stream_tokens = STREAM_TOKENS,                                          \
+                          .stream_tokens = STREAM_TOKENS(most),                                    \
                           .decode = decode_##name,                                                 \
                           .pack = pack_##name,                                                     \
                           .tile = tile_##tile_owner,                                               \

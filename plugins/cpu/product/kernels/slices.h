@@ -95,22 +95,41 @@ INLINE uvec signed_quad(struct format format, const struct slice *slice, int qua
     return (uvec)((byte_vec)slice->quads[quad] - (uint8_t)slice_zero(format));
 }
 
-/* 8-bit weights fill a pair at once, so theirs is a partial sum of 32 bits on every set. */
-INLINE uvec quad_add(struct format format, bool is_packed, uvec partial, const struct slice *slice,
-                     int quad, uvec x) {
-    uvec w = slice->quads[quad];
-    (void)format, (void)is_packed;
-#ifdef DOT_SPLITS_SIGNS
-    if (format.bits == 8 && is_packed) {
-        uvec products = dot_add((uvec){0}, w, x ^ slice->signs[quad]);
-        return in_order((quad == 0 ? slice->start : partial) + (uvec)partial_integers(products));
-    }
-#endif
 #ifdef DOT_IN_PAIRS
-    return in_order(format.bits == 8 ? partial + (uvec)partial_integers(dot_bytes(w, x))
-                                     : dot_add(partial, w, x));
+/* 8-bit weights fill a pair at once, so theirs is a partial sum of 32 bits on every set. */
+INLINE uvec quad_product(struct format format, bool is_packed, const struct slice *slice, int quad,
+                         uvec x) {
+    uvec w = slice->quads[quad];
+    if (format.bits < 8)
+        return dot_add((uvec){0}, w, x);
+    (void)is_packed;
+#ifdef DOT_SPLITS_SIGNS
+    if (is_packed)
+        return (uvec)partial_integers(dot_add((uvec){0}, w, x ^ slice->signs[quad]));
+#endif
+    return (uvec)partial_integers(dot_bytes(w, x));
+}
+#endif
+
+/* Adds a quad of each vector, times one of a token, to their partial sums. */
+INLINE void quads_add(struct format format, const struct tile *tile, uvec partials[2],
+                      const struct slice *const slices[2], int quad, uvec x) {
+#ifdef DOT_IN_PAIRS
+    /* With both products ahead of both sums, fewer sums end up on the multipliers' ports. */
+    uvec products[2];
+    UNROLL
+    for (int vector = 0; vector < tile_width(tile); vector++)
+        products[vector] = quad_product(format, tile->is_packed, slices[vector], quad, x);
+    UNROLL
+    for (int vector = 0; vector < tile_width(tile); vector++)
+        partials[vector] = in_order(
+            format.bits == 8 ? partials[vector] + products[vector]
+                             : (uvec)((pair_vec)partials[vector] + (pair_vec)products[vector]));
 #else
-    return dot_add(partial, w, x);
+    (void)format;
+    UNROLL
+    for (int vector = 0; vector < tile_width(tile); vector++)
+        partials[vector] = dot_add(partials[vector], slices[vector]->quads[quad], x);
 #endif
 }
 
@@ -128,7 +147,13 @@ INLINE void sum_add(const struct tile *tile, int token, int vector, vec a, vec b
 
 /* Unpacked weights are centred on the zero point, so that types can share tiles. A stream leaves
  * them where they are and scales the start instead, which is less work. */
-INLINE uvec run_start(struct format format, const struct tile *tile, uint32_t start) {
+INLINE uvec run_start(struct format format, const struct tile *tile, const struct slice *slice,
+                      uint32_t start) {
+    (void)slice;
+#ifdef DOT_SPLITS_SIGNS
+    if (format.bits == 8 && tile->is_packed)
+        return slice->start;
+#endif
     if (!slice_zero(format))
         return (uvec){0};
     if (tile->is_packed || !format.centre)
@@ -145,13 +170,13 @@ INLINE void run_dots(struct format format, const struct tile *tile,
         UNROLL
         for (int token = 0; token < tile->height; token++) {
             const struct quantized_chunk *input = &tile->input[token];
-            uvec start = run_start(format, tile, input->starts[first / 4][index]);
-            uvec x = words_broadcast(input->values + index * SLICE + quad * 4);
             UNROLL
             for (int vector = 0; vector < tile_width(tile); vector++)
-                partials[token][vector] = quad_add(format, tile->is_packed,
-                                                   quad == first ? start : partials[token][vector],
-                                                   slices[vector], quad, x);
+                if (quad == first)
+                    partials[token][vector] =
+                        run_start(format, tile, slices[vector], input->starts[first / 4][index]);
+            quads_add(format, tile, partials[token], slices, quad,
+                      words_broadcast(input->values + index * SLICE + quad * 4));
         }
     }
 }

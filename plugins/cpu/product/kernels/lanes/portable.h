@@ -5,7 +5,6 @@
 #define DOT_IN_PAIRS
 enum { BYTE_ZERO = 0 };
 
-typedef uint16_t pair_vec __attribute__((vector_size(16)));
 typedef uint64_t double_words __attribute__((vector_size(16)));
 
 INLINE uvec load_pieces(const char *const rows[]) {
