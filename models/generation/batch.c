@@ -30,20 +30,21 @@ static void set_others_aside(tare_context *context) {
     }
 }
 
-static bool take_cancellation(struct batch batch) {
+static tare_status take_cancellation(struct batch batch, tare_error *error) {
     bool is_cancelled = false;
     for (const struct member *member = batch.members; member < batch.end; member++)
         if (!member->is_rider)
             is_cancelled |= atomic_exchange(&member->sequence->is_cancelled, false);
-    return is_cancelled;
+    return is_cancelled ? fail(error, TARE_ERROR_CANCELLED, "the computation was cancelled")
+                        : TARE_OK;
 }
 
 /* The session may still hold a cancellation that came just too late for another run. */
 static tare_status run(struct batch batch, const struct network_batch *inputs, tare_error *error) {
     tare_status status = TARE_ERROR_CANCELLED;
     while (status == TARE_ERROR_CANCELLED) {
-        if (take_cancellation(batch))
-            return fail(error, TARE_ERROR_CANCELLED, "the computation was cancelled");
+        if (take_cancellation(batch, error))
+            return TARE_ERROR_CANCELLED;
         tare_error cause;
         status = network_run(inputs, &cause);
         if (status && status != TARE_ERROR_CANCELLED)
@@ -98,10 +99,15 @@ static tare_status compute_all(struct batch batch, tare_error *error) {
         uint64_t left = 0;
         for (const struct member *member = batch.members; member < batch.end; member++)
             left += tokens_left(member);
-        tare_status status = left ? compute_once(batch, left <= batch_tokens, error) : TARE_OK;
-        if (status || !left)
+        if (!left)
+            return take_cancellation(batch, error);
+        tare_status status = compute_once(batch, left <= batch_tokens, error);
+        if (status)
             return status;
-        if (report_progress(batch) && left > batch_tokens)
+        bool stops = report_progress(batch);
+        if (left <= batch_tokens)
+            return TARE_OK;
+        if (stops)
             return fail(error, TARE_ERROR_CANCELLED, "the progress function cancelled the work");
     }
 }
