@@ -1,7 +1,6 @@
 """Builds a layer from a NumPy array, and runs it."""
 
 import numpy as np
-
 import tare
 
 graph = tare.Graph()

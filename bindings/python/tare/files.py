@@ -43,9 +43,11 @@ class Checkpoint(Handle):
         found = map(TensorInfo.read, listed(lib.tare_checkpoint_tensor, self._handle))
         return {tensor.name: tensor for tensor in found}
 
-    @property
-    def metadata(self) -> dict[str, Any]:
-        return read_value(lib.tare_checkpoint_metadata(self._handle, ffi.NULL)) or {}
+    def metadata(self, key: str = "") -> Any:
+        """A key's value, or None; with no key, a dict of all."""
+        return read_value(
+            lib.tare_checkpoint_metadata(self._handle, string(key) if key else ffi.NULL)
+        )
 
 
 class Tokenizer(Handle):

@@ -43,9 +43,9 @@ class Model(Handle):
             raise Error(Status.ERROR_UNSUPPORTED, "the model's files have no tokenizer")
         return Tokenizer._shared(handle, None)
 
-    @property
-    def metadata(self) -> dict[str, Any]:
-        return read_value(lib.tare_model_metadata(self._handle, ffi.NULL)) or {}
+    def metadata(self, key: str = "") -> Any:
+        """As `Checkpoint.metadata`."""
+        return read_value(lib.tare_model_metadata(self._handle, string(key) if key else ffi.NULL))
 
     def max_context(self) -> int:
         """The longest that fits the budgets."""

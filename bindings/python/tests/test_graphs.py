@@ -3,9 +3,8 @@ import itertools
 
 import numpy as np
 import pytest
-from fixtures import LLAMA
-
 import tare
+from fixtures import LLAMA
 
 
 def random(*shape):
@@ -87,7 +86,7 @@ def test_a_checkpoint_gives_weights_and_metadata():
     graph = tare.Graph()
     checkpoint = tare.Checkpoint(LLAMA, graph.runtime)
     info = checkpoint.tensors["model.norm.weight"]
-    assert info.shape == (checkpoint.metadata["hidden_size"],) and info.type == tare.Type.BF16
+    assert info.shape == (checkpoint.metadata()["hidden_size"],) and info.type == tare.Type.BF16
     halves = np.fromfile(LLAMA / "model.safetensors", np.uint16, info.value_count, "", info.offset)
     got = computed(graph, graph.weight(info.name, checkpoint).cast("f32"))
     np.testing.assert_array_equal(got, (halves.astype(np.uint32) << 16).view(np.float32))

@@ -6,9 +6,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
-from fixtures import BARK, BERT, LLAMA, expected
-
 import tare
+from fixtures import BARK, BERT, LLAMA, expected
 
 EXPECTED = expected()
 TOKENS = EXPECTED.tokens
@@ -164,8 +163,12 @@ def test_vectors_are_those_of_sentence_transformers():
 def test_speech_is_that_of_transformers():
     runtime = tare.Runtime()
     reference = tare.Checkpoint(BARK.parent / "voiced.safetensors", runtime)
-    info = reference.tensors["waveform"]
-    wanted = np.fromfile(BARK.parent / "voiced.safetensors", np.float32, info.value_count, "", info.offset)
+    info = reference.tensors["samples"]
+    wanted = np.fromfile(
+        BARK.parent / "voiced.safetensors", np.float32, info.value_count, "", info.offset
+    )
     speaker = tare.Speaker(tare.Model(BARK, runtime, cache_type="f32"))
     speaker.set_voice(speaker.voices[0])
-    np.testing.assert_allclose(speaker.say(TEXT, greedy=True), wanted, atol=1e-3)
+    np.testing.assert_allclose(
+        speaker.say(reference.metadata("__metadata__.text"), greedy=True), wanted, atol=1e-3
+    )

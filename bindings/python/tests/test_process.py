@@ -8,15 +8,16 @@ import sys
 from pathlib import Path
 
 import pytest
-from fixtures import BARK, BERT, LLAMA, ROOT
-
 import tare
+from fixtures import BARK, BERT, LLAMA, ROOT
 
 EXAMPLES = ROOT / "bindings/python/examples"
 
 
 def python(*words, **options):
-    done = subprocess.run([sys.executable, *words], capture_output=True, text=True, check=False, **options)
+    done = subprocess.run(
+        [sys.executable, *words], capture_output=True, text=True, check=False, **options
+    )
     assert done.returncode == 0, done.stderr
     return done
 
@@ -51,7 +52,9 @@ assert (numpy.ones((300, 300)) @ numpy.ones((300, 300)) == 300).all()
 @pytest.mark.parametrize("example", sorted(EXAMPLES.glob("*.py")), ids=lambda path: path.name)
 def test_an_example_runs(example, tmp_path):
     chatty = shutil.copytree(LLAMA, tmp_path / "chatty")
-    (chatty / "chat_template.jinja").write_text("{% for m in messages %}{{ m.content }}{% endfor %}")
+    (chatty / "chat_template.jinja").write_text(
+        "{% for m in messages %}{{ m.content }}{% endfor %}"
+    )
     assert python(example, chatty, BERT, BARK, cwd=tmp_path).stdout
 
 
