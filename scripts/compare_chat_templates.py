@@ -18,6 +18,7 @@ from collections import Counter
 from pathlib import Path
 from typing import Any
 
+from jinja2 import TemplateError
 from transformers import PreTrainedTokenizerFast
 
 ROOT = Path(__file__).resolve().parent.parent
@@ -73,9 +74,8 @@ class Tare:
             None if template is None else template.encode(),
             ", ".join(f"{name}={value!r}" for name, value in variables.items()).encode(),
         )
-        messages = (Message * len(chat))(
-            *((ROLES[m["role"]], m["content"].encode(), len(m["content"].encode())) for m in chat)
-        )
+        texts = [(ROLES[each["role"]], each["content"].encode()) for each in chat]
+        messages = (Message * len(chat))(*(Message(role, text, len(text)) for role, text in texts))
         made, count = ctypes.c_void_p(), ctypes.c_uint64()
         tokens = ctypes.POINTER(ctypes.c_int32)()
         self.call(
@@ -114,7 +114,7 @@ def compare(tare: Tare, reference: Any, template: str | None, count: int) -> tup
             wanted = reference.apply_chat_template(
                 chat, chat_template=template, add_generation_prompt=begin, **variables
             )["input_ids"]
-        except Exception:  # a template can raise anything
+        except (TemplateError, TypeError, ValueError):
             wanted = None
         try:
             got = tare.encode(template, chat, begin, variables)

@@ -15,6 +15,7 @@ from typing import Any
 from unittest import mock
 
 import gguf
+from jinja2 import TemplateError
 from transformers import PreTrainedTokenizerFast
 
 TESTS = Path(__file__).resolve().parent.parent / "tests/models"
@@ -123,49 +124,77 @@ SNIPPETS = [
     "{% set r = range(9) %}{{ r[7:1:-3] | join }} {{ r[-20:20:4] | join }} {{ r[:-7] | join }}",
     "{{ messages[7] is defined }} {{ none.a is undefined }} {{ messages[-1]['name'] }}",
     # Loops and scopes
-    "{% for c in 'abc' %}{{ loop.index }}{{ loop.revindex }}{{ loop.revindex0 }}{{ loop.length }}"
-    "{{ loop.previtem }}{{ loop.nextitem }}{{ loop.first }}{{ loop.last }} {% endfor %}",
-    "{% for i in range(9, 0, -2) if i != 7 %}{% if i == 5 %}{% continue %}{% endif %}"
-    "{{ i }}:{{ loop.index0 }} {% if i == 3 %}{% break %}{% endif %}{% endfor %}",
+    (
+        "{% for c in 'abc' %}{{ loop.index }}{{ loop.revindex }}{{ loop.revindex0 }}{{ loop.length }}"
+        "{{ loop.previtem }}{{ loop.nextitem }}{{ loop.first }}{{ loop.last }} {% endfor %}"
+    ),
+    (
+        "{% for i in range(9, 0, -2) if i != 7 %}{% if i == 5 %}{% continue %}{% endif %}"
+        "{{ i }}:{{ loop.index0 }} {% if i == 3 %}{% break %}{% endif %}{% endfor %}"
+    ),
     "{% for i in x %}a{% else %}b{% endfor %}{% for i in [1] %}{% break %}{% else %}c{% endfor %}",
-    "{% for k, v in dict(a=1, b=2).items() %}{% for j in [0] %}{{ k }}{% endfor %}"
-    "{{ v }}{{ loop.index }}{% endfor %}{% set a, b = 'xy' %}{{ b }}",
+    (
+        "{% for k, v in dict(a=1, b=2).items() %}{% for j in [0] %}{{ k }}{% endfor %}"
+        "{{ v }}{{ loop.index }}{% endfor %}{% set a, b = 'xy' %}{{ b }}"
+    ),
     "{% set n = 1 %}{% for i in [1, 2] %}{% set n = n + i %}{{ n }}{% endfor %}{{ n }}{{ i }}",
-    "{% set s = namespace(a='') %}{% set s.b = 1 %}{% for i in 'xyz' %}{% set old = s.a %}"
-    "{% set s.a = s.a + i %}{{ old + '!' }}{{ s.a }} {% endfor %}{{ s.b }}",
+    (
+        "{% set s = namespace(a='') %}{% set s.b = 1 %}{% for i in 'xyz' %}{% set old = s.a %}"
+        "{% set s.a = s.a + i %}{{ old + '!' }}{{ s.a }} {% endfor %}{{ s.b }}"
+    ),
     "{% if 0 %}a{% elif 0 %}b{% elif 1 %}{% set c = 'c' %}{% else %}d{% endif %}{{ c }}",
     # Macros and captures
-    "{% macro m(a, b=a + 1, c=9) %}{{ a }}{{ b }}{{ c }}{{ g }}{{ i }}{% endmacro %}"
-    "{% set g = 'g' %}{% set c = 5 %}{% for i in [1] %}{{ m(1) }} {{ m(c=2, a=c) }}{% endfor %}",
+    (
+        "{% macro m(a, b=a + 1, c=9) %}{{ a }}{{ b }}{{ c }}{{ g }}{{ i }}{% endmacro %}"
+        "{% set g = 'g' %}{% set c = 5 %}{% for i in [1] %}{{ m(1) }} {{ m(c=2, a=c) }}{% endfor %}"
+    ),
     "{% macro down(n) %}{{ n }}{{ down(n - 1) if n }}{% endmacro %}{{ down(3) | length }}",
-    "{% set a | trim %} x{% set b = 1 %} {% endset %}{{ a }}{{ b }}"
-    "{% filter upper %}y{% endfilter %}{% generation %}z{% endgeneration %}",
+    (
+        "{% set a | trim %} x{% set b = 1 %} {% endset %}{{ a }}{{ b }}"
+        "{% filter upper %}y{% endfilter %}{% generation %}z{% endgeneration %}"
+    ),
     # Strings
-    "{% set s = ' a,b  c, ' %}{{ s.split() | join('|') }} {{ s.split(',') | join('|') }} "
-    "{{ s.split(none, 1) | join('|') }} {{ s.split(',', maxsplit=1)[1] }}{{ ''.split() | length }}",
-    "{{ messages[-1].content | trim }}|{{ 'xyaxy'.strip('yx') }}|{{ ' a '.lstrip() }}|"
-    "{{ '\u00e9a\u00e9'.rstrip('\u00e9') }}|{{ x | trim }}|{{ 5 | trim }}",
+    (
+        "{% set s = ' a,b  c, ' %}{{ s.split() | join('|') }} {{ s.split(',') | join('|') }} "
+        "{{ s.split(none, 1) | join('|') }} {{ s.split(',', maxsplit=1)[1] }}{{ ''.split() | length }}"
+    ),
+    (
+        "{{ messages[-1].content | trim }}|{{ 'xyaxy'.strip('yx') }}|{{ ' a '.lstrip() }}|"
+        "{{ '\u00e9a\u00e9'.rstrip('\u00e9') }}|{{ x | trim }}|{{ 5 | trim }}"
+    ),
     "{{ 'ab'.startswith(('x', 'a')) }} {{ 'ab'.endswith('aab') }} {{ 'ab'.endswith('') }}",
-    "{{ 'aaa'.replace('a', 'bb', 2) }} {{ 'a' | replace('x', 'y') }} {{ '\u00c9B'.lower() }} "
-    "{{ 'aB' | capitalize }} {{ 'a\u4f60'.upper() }}",
+    (
+        "{{ 'aaa'.replace('a', 'bb', 2) }} {{ 'a' | replace('x', 'y') }} {{ '\u00c9B'.lower() }} "
+        "{{ 'aB' | capitalize }} {{ 'a\u4f60'.upper() }}"
+    ),
     # Collections
-    "{% set d = {'a': 1, 'b': none} %}{{ d.get('a') }} {{ d.get('z') }} {{ d.get('z', 2) }} "
-    "{{ d.keys() | join }} {{ d.values() | join }} {{ d | items | first | join }} {{ d | last }}",
+    (
+        "{% set d = {'a': 1, 'b': none} %}{{ d.get('a') }} {{ d.get('z') }} {{ d.get('z', 2) }} "
+        "{{ d.keys() | join }} {{ d.values() | join }} {{ d | items | first | join }} {{ d | last }}"
+    ),
     "{{ x | default('a') }} {{ none | d('a') }} {{ '' | default('a', true) }} {{ x | default }}.",
-    "{{ messages | map(attribute='role') | map('upper') | reverse | join(', ') }} "
-    "{{ messages | join('-', attribute='role') }} {{ 'ab' | reverse }} {{ [] | first }}",
-    "{{ [0, 1, 2, 3] | select | reject('odd') | join }} {{ range(5) | select('in', [1, 4]) | join }}"
-    " {{ 'y' if [] | select else 'n' }} {{ none | selectattr('a') | list | count }}",
+    (
+        "{{ messages | map(attribute='role') | map('upper') | reverse | join(', ') }} "
+        "{{ messages | join('-', attribute='role') }} {{ 'ab' | reverse }} {{ [] | first }}"
+    ),
+    (
+        "{{ [0, 1, 2, 3] | select | reject('odd') | join }} {{ range(5) | select('in', [1, 4]) | join }}"
+        " {{ 'y' if [] | select else 'n' }} {{ none | selectattr('a') | list | count }}"
+    ),
     r"""{{ {'a': [1, none, true, ()], 'b': '"\\\n\x01\u00e9<'} | tojson }}""",
     "{{ {'a': [1, {}], 'b': 2} | tojson(indent=2, ensure_ascii=false) }}",
     # Tests
-    "{% for v in [x, none, true, 0, 'a', [], {}, range(1), {}.keys(), [] | select] %}"
-    "{% for t in [v is string, v is mapping, v is sequence, v is iterable, v is number, "
-    "v is integer, v is boolean, v is float, v is none, v is true, v is false, v is ne 0] %}"
-    "{{ t + 0 }}{% endfor %} {% endfor %}{{ 4 is even }}",
+    (
+        "{% for v in [x, none, true, 0, 'a', [], {}, range(1), {}.keys(), [] | select] %}"
+        "{% for t in [v is string, v is mapping, v is sequence, v is iterable, v is number, "
+        "v is integer, v is boolean, v is float, v is none, v is true, v is false, v is ne 0] %}"
+        "{{ t + 0 }}{% endfor %} {% endfor %}{{ 4 is even }}"
+    ),
     # What transformers provides
-    "{{ tools }} {{ documents }} {{ add_generation_prompt }} {{ strftime_now is defined }} "
-    "{{ strftime_now('%a %A %b %B %d %H %I %j %m %M %p %S %y %Y %%') }}",
+    (
+        "{{ tools }} {{ documents }} {{ add_generation_prompt }} {{ strftime_now is defined }} "
+        "{{ strftime_now('%a %A %b %B %d %H %I %j %m %M %p %S %y %Y %%') }}"
+    ),
     # Failures
     *("{{ x.y }}", "{{ x + 'a' }}", "{{ 1 + 'a' }}", "{{ 1 // 0 }}", "{{ none | length }}"),
     *("{% for i in none %}{% endfor %}", "{% set a, b = [1] %}", "{% set x.y = 1 %}"),
@@ -178,7 +207,8 @@ PREAMBLE = "{{ messages[0].content }}{{ messages[-1].content }}\n"
 
 def load(name: str) -> Any:
     path = TESTS / "tokenizer/fixtures" / name / "tokenizer.json"
-    return PreTrainedTokenizerFast(tokenizer_file=str(path))
+    untyped: Any = PreTrainedTokenizerFast
+    return untyped(tokenizer_file=str(path))
 
 
 def apply(tokenizer: Any, template: str, messages: list[str], **options: Any) -> Any:
@@ -193,7 +223,7 @@ def apply(tokenizer: Any, template: str, messages: list[str], **options: Any) ->
             return_dict=False,
             **options,
         )
-    except Exception:  # a template can raise anything
+    except (TemplateError, ArithmeticError, SyntaxError, TypeError, ValueError):
         return None
 
 

@@ -86,8 +86,8 @@ TARE_API tare_status tare_chat_format_encode(const tare_chat_format *format,
  *
  * Opening takes all the memory that a chat keeps, which has room for 32 bytes of text and half a
  * message for each token of the context. Only formatting allocates after that, for a prompt or a
- * shift, and it frees all before computing. A call that is refused leaves the messages as they
- * were. */
+ * shift, and it frees all before computing. TARE_MODEL_CHAT puts both in the model's plan. A call
+ * that is refused leaves the messages as they were. */
 
 /* A null `format` is the model's own. Any other must have been made from the model's tokenizer. */
 TARE_API tare_status tare_chat_open(tare_sequence *sequence, tare_chat_format *format,
@@ -113,7 +113,8 @@ TARE_API tare_status tare_chat_rewind(tare_chat *chat, uint32_t message_count, t
  * A conversation that does not fit is TARE_ERROR_CONTEXT. With TARE_REPLY_SHIFT the oldest whole
  * turns are dropped instead, here or during the reply, but never the leading system messages or the
  * last turn; a reply that fills the context even then loses its own older half.
- * `keep_tokens` and TARE_REPLY_PARSE_CONTROL are not for chats. */
+ * `keep_tokens` and TARE_REPLY_PARSE_CONTROL are not for chats, and the format needs the place of
+ * one stop token and one stop string. */
 TARE_API tare_status tare_chat_prompt(tare_chat *chat, const tare_message *message,
                                       const tare_reply_options *options, tare_error *error);
 /* As tare_sequence_next. The reply also ends where the format ends the assistant's turn, and each

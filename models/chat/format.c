@@ -193,8 +193,8 @@ static tare_status probe(tare_chat_format *format, uint32_t count, const char *s
         error_set(error, status, "%s", cause.message);
     } else if (find_probe(output, 0, count == 2 ? 0 : 2) == output.count) {
         status = fail(error, TARE_ERROR_UNSUPPORTED,
-                      "'%.40s%s' is no chat template: it does not write the user's message", source,
-                      strlen(source) > 40 ? "..." : "");
+                      "'%.*s' is no chat template: it does not write the user's message",
+                      QUOTED(text_of(source)));
     } else {
         size_t begin = min_u64(find_probe(output, 0, 1) + 1, output.count);
         status = take_end(

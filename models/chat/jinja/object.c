@@ -23,8 +23,8 @@ struct object string_reserve(struct work *work, uint64_t bytes) {
     return string;
 }
 
-static void put(struct object *string, struct object more) {
-    struct string_buffer *buffer = string->buffer;
+/* Gives the bytes that it added. */
+static uint32_t put(struct string_buffer *buffer, struct object more) {
     char *end = buffer->bytes + buffer->used;
     memcpy(end, more.start, more.count);
     if (more.buffer)
@@ -32,24 +32,24 @@ static void put(struct object *string, struct object more) {
     else
         memset(end + buffer->capacity, more.mark, more.count);
     buffer->used += more.count;
-    string->count += more.count;
+    return more.count;
 }
 
 void string_append(struct work *work, struct object *string, struct object more) {
     enum { SPARE_BYTES = 48 }; /* for the markup that usually follows a message */
     if (!more.count || !work_spend(work, 1 + more.count / BYTES_PER_STEP))
         return;
-    const struct string_buffer *buffer = string->buffer;
+    struct string_buffer *buffer = string->buffer;
     bool is_last = buffer && string->start + string->count == buffer->bytes + buffer->used;
     if (!is_last || more.count > buffer->capacity - buffer->used) {
         uint64_t bytes = (uint64_t)string->count + more.count + SPARE_BYTES;
         struct object moved = string_reserve(work, bytes + (is_last ? string->count : 0));
-        if (!moved.buffer)
+        if (!(buffer = moved.buffer))
             return;
-        put(&moved, *string);
+        moved.count = put(buffer, *string);
         *string = moved;
     }
-    put(string, more);
+    string->count += put(buffer, more);
 }
 
 void string_append_for(struct work *work, struct object *string, struct text text,

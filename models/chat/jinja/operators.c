@@ -232,9 +232,9 @@ struct object object_slice(struct work *work, struct object owner, const struct 
         return object_fail(work, "slice", owner);
     int64_t length = object_length(work, owner);
     int64_t step = bounds[2].kind == OBJECT_NONE ? 1 : object_need_integer(work, bounds[2]);
+    step = min_i64(max_i64(step, -length - 1), length + 1);
     if (!step)
         return object_fail(work, "take steps of 0 through", owner);
-    step = min_i64(max_i64(step, -length - 1), length + 1);
     int64_t start = read_bound(work, bounds[0], length, step, true);
     int64_t stop = read_bound(work, bounds[1], length, step, false);
     int64_t count = max_i64((stop - start + step + (step > 0 ? -1 : 1)) / step, 0);

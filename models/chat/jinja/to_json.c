@@ -20,7 +20,7 @@ static void write_string(struct writer *writer, struct object string) {
     size_t begin = 0;
     for (size_t i = 0; i < string.count && !writer->work->status; i++) {
         uint8_t byte = string.start[i];
-        const char *special = memchr(specials, byte, strlen(specials));
+        const char *special = byte ? strchr(specials, byte) : NULL;
         if (!special && byte >= ' ')
             continue;
         char escape[8];

@@ -24,8 +24,9 @@ struct work {
     tare_error *error;
 };
 
-/* For "%.*s". */
-#define QUOTED(text) (int)((text).bytes < 80 ? (text).bytes : 80), (text).start
+/* For "%.*s": the first characters of a text. */
+#define QUOTED(text) quoted_bytes(text), (text).start
+int quoted_bytes(struct text text);
 
 void work_fail(struct work *work, tare_status status, const char *format, ...)
     __attribute__((format(printf, 3, 4)));

@@ -290,7 +290,8 @@ Test(chat, the_plan_counts_a_chat_and_the_formatting_of_a_full_context) {
     tare_model_release(plain);
     sequence = open_sequence(path, MODEL(.context_tokens = CONTEXT, .flags = TARE_MODEL_CHAT));
     tare_model *model = tare_sequence_model(sequence);
-    uint64_t before = watched.peak_bytes = watched.live_bytes;
+    uint64_t before = watched.live_bytes;
+    watched.peak_bytes = before;
     tare_chat_format *format;
     OK(tare_chat_format_create(tare_model_tokenizer(model), FORMAT(.template_text = TEMPLATE),
                                &format, &error));
