@@ -18,7 +18,6 @@ from collections import Counter
 from pathlib import Path
 from typing import Any
 
-from jinja2 import TemplateError
 from transformers import PreTrainedTokenizerFast
 
 ROOT = Path(__file__).resolve().parent.parent
@@ -114,7 +113,7 @@ def compare(tare: Tare, reference: Any, template: str | None, count: int) -> tup
             wanted = reference.apply_chat_template(
                 chat, chat_template=template, add_generation_prompt=begin, **variables
             )["input_ids"]
-        except (TemplateError, TypeError, ValueError):
+        except Exception:  # noqa: BLE001 (a template can raise anything)
             wanted = None
         try:
             got = tare.encode(template, chat, begin, variables)

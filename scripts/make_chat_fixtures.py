@@ -15,7 +15,6 @@ from typing import Any
 from unittest import mock
 
 import gguf
-from jinja2 import TemplateError
 from transformers import PreTrainedTokenizerFast
 
 TESTS = Path(__file__).resolve().parent.parent / "tests/models"
@@ -223,7 +222,7 @@ def apply(tokenizer: Any, template: str, messages: list[str], **options: Any) ->
             return_dict=False,
             **options,
         )
-    except (TemplateError, ArithmeticError, SyntaxError, TypeError, ValueError):
+    except Exception:  # noqa: BLE001 (a template can raise anything)
         return None
 
 

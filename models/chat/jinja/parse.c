@@ -125,7 +125,7 @@ static bool has_item(struct parser *parser, bool is_first, const char *closing) 
 
 /* ---- Expressions ---- */
 
-static struct node *parse_expression(struct parser *parser);
+static struct node *parse_expression(struct parser *parser) __attribute__((returns_nonnull));
 static struct node *parse_postfix(struct parser *parser, struct node *node);
 
 static void parse_arguments(struct parser *parser, struct node **end) {
