@@ -13,3 +13,7 @@ add_executable(tare-bench-limits limits.c)
 target_link_libraries(tare-bench-limits PRIVATE tare-support Threads::Threads m)
 target_compile_options(tare-bench-limits PRIVATE -O2 -ffp-contract=fast
                        $<$<BOOL:${TARE_HAS_NATIVE_FLAG}>:-march=native>)
+
+add_executable(tare-bench-call EXCLUDE_FROM_ALL call.c)
+target_link_libraries(tare-bench-call PRIVATE tare tare-support)
+add_dependencies(tare-bench-call tare-cpu)
