@@ -1,15 +1,15 @@
 /* Cuts a stage's results into units, a strip of columns by a part of the tokens, and runs each
  * result's steps on a unit while its sums are in the cache. */
+#include "plugins/cpu/product/product.h"
 #include "plugins/cpu/product/stage.h"
 #include "plugins/cpu/rows.h"
 #include "support/numbers.h"
-
-#include <string.h>
 
 enum {
     UNITS_PER_WORKER = 8,
     MIN_PART_TOKENS = 48, /* below this, unpacking the weights once more costs over 5% */
     PART_MULTIPLE = 12,   /* of every kernel's tile */
+    CLAIMED_TOKENS = 6,   /* how far ahead of the stores their lines are asked for */
     MIN_TASK_PRODUCTS = 1 << 16
 };
 
@@ -25,7 +25,8 @@ struct multiplication {
     const struct pass *pass;
     int stage;
     bool is_last;
-    bool prepares_next; /* units then go into the next stage's input, a chunk at a time */
+    bool prepares_next; /* units then go into the next stage's input */
+    bool rounds_next;   /* and if that is quantised, they do so through a strip of a whole chunk */
     bool is_streamed;
     int64_t panel_rows;
     struct bound_result results[MAX_RESULTS];
@@ -36,6 +37,7 @@ struct multiplication {
     int64_t parts; /* of one segment */
     int64_t units;
     int64_t min_task_units;
+    int64_t max_run_units; /* side by side, that are computed as one */
 };
 
 /* Up to `panel_rows` columns of one result, for some tokens of the pass. */
@@ -62,8 +64,11 @@ static float *destination(const struct multiplication *work, const struct block 
     if (work->is_last)
         return (float *)tensor_row(tensor, work->pass->first_token + block->token + i) +
                block->column;
-    if (work->prepares_next)
+    if (work->rounds_next)
         return block_strip(work, block) + i * CHUNK + block->column % CHUNK;
+    if (work->prepares_next)
+        return (float *)pass_prepared(work->pass, 1, block->column / CHUNK, block->token + i) +
+               block->column % CHUNK;
     return pass_intermediate(work->pass) + (block->token + i) * tensor->shape[3] + block->column;
 }
 
@@ -92,7 +97,7 @@ static void run_row_step(const struct multiplication *work, const struct block *
     enum isa isa = work->pass->job->cpu->isa;
     const float *sums = block_sums(work, block, step->slot) + i * work->panel_rows;
     if (step->op == TARE_OP_MATMUL) {
-        memcpy(to, sums, block->columns * sizeof *to);
+        weights_decode(isa, TARE_TYPE_F32, to, sums, block->columns);
     } else if (op_is_unary(step->op)) {
         ISA_SELECT(isa, row_unary)(step->op, to, sums, block->columns);
     } else {
@@ -112,26 +117,66 @@ static void run_row_step(const struct multiplication *work, const struct block *
     }
 }
 
+/* Other cores may hold these lines, and stores that wait for them soon hold up everything else. */
+static void claim_lines(enum isa isa, const char *first, int64_t bytes) {
+    for (int64_t offset = 0; isa != ISA_PORTABLE && offset < bytes; offset += CACHE_LINE)
+#ifdef __x86_64__
+        /* For the baseline the builtin would only read. Whatever has AVX2 accepts this. */
+        __asm__ volatile("prefetchw %0" : : "m"(first[offset]));
+#else
+        __builtin_prefetch(first + offset, 1);
+#endif
+}
+
+static void run_final_step(const struct multiplication *work, const struct block *block) {
+    int64_t ahead = work->is_streamed || work->rounds_next ? 0 : CLAIMED_TOKENS;
+    for (int64_t i = -ahead; i < block->tokens; i++) {
+        if (ahead > 0 && i + ahead < block->tokens)
+            claim_lines(work->pass->job->cpu->isa,
+                        (const char *)destination(work, block, i + ahead),
+                        block->columns * sizeof(float));
+        if (i >= 0)
+            run_row_step(work, block, block->bound->result->step_count - 1, i,
+                         destination(work, block, i));
+    }
+}
+
 static void run_block(const struct multiplication *work, const struct block *block) {
     const struct result *result = block->bound->result;
     for (int index = 0; index < result->step_count; index++) {
         const struct step *step = &result->steps[index];
         float *sums = block_sums(work, block, step->slot);
-        bool is_product = step->op == TARE_OP_MATMUL, is_final = index + 1 == result->step_count;
-        if (is_product)
+        if (step->op == TARE_OP_MATMUL)
             run_product(work, block, &block->bound->operands[index], sums);
-        for (int64_t i = 0; (is_final || !is_product) && i < block->tokens; i++)
-            run_row_step(work, block, index, i,
-                         is_final ? destination(work, block, i) : sums + i * work->panel_rows);
+        else if (index + 1 < result->step_count)
+            for (int64_t i = 0; i < block->tokens; i++)
+                run_row_step(work, block, index, i, sums + i * work->panel_rows);
+    }
+    run_final_step(work, block);
+}
+
+/* Rounds the strip, whose columns are one chunk of the next stage's input. */
+static void round_strip(const struct multiplication *work, const struct block *block, int64_t chunk,
+                        int64_t columns) {
+    const struct pass *pass = work->pass;
+    enum input_form form = pass->fusion->stages[1].kernels->form;
+    enum isa isa = pass->job->cpu->isa;
+    prepare_input_function *prepare = ISA_SELECT(isa, prepare_input);
+    for (int64_t i = 0; i < block->tokens; i++) {
+        if (i + 1 < block->tokens)
+            claim_lines(isa, pass_prepared(pass, 1, chunk, block->token + i + 1),
+                        chunk_bytes(form));
+        prepare(form, pass_prepared(pass, 1, chunk, block->token + i), 0,
+                block_strip(work, block) + i * CHUNK, columns);
     }
 }
 
-/* Runs one unit, or as many of the `count` from it on as make one stream, and says how many. */
+/* Runs one unit, or as many of the `count` from it on as make one panel, and says how many. */
 static int64_t run_units(const struct multiplication *work, int64_t unit, int64_t count,
                          char *scratch) {
     const struct pass *pass = work->pass;
-    int64_t part = unit % work->parts, strip = unit / work->parts % work->strips;
-    int64_t segment = unit / work->parts / work->strips;
+    int64_t strip = unit % work->strips, part = unit / work->strips % work->parts;
+    int64_t segment = unit / work->strips / work->parts;
     struct block block = {
         .bound = work->results,
         .token = segment * pass->segment_tokens + part * work->part_tokens,
@@ -139,21 +184,19 @@ static int64_t run_units(const struct multiplication *work, int64_t unit, int64_
     block.scratch = scratch;
     for (; strip >= block.bound->strips; block.bound++)
         strip -= block.bound->strips;
-    int64_t most = work->is_streamed ? STREAM_ROWS / work->strip_columns - 1 : 1;
-    count = min_i64(min_i64(count, most), block.bound->strips - strip);
+    count = min_i64(min_i64(count, work->max_run_units), block.bound->strips - strip);
     int64_t first = strip * work->strip_columns;
     int64_t end = min_i64(first + count * work->strip_columns, block.bound->tensor.shape[3]);
-    for (block.column = first; block.column < end; block.column += work->panel_rows) {
+    for (block.column = first; block.column < end; block.column += block.columns) {
         if (job_cancelled(pass->job))
             return count;
         block.columns = min_i64(end - block.column, work->panel_rows);
+        if (work->prepares_next)
+            block.columns = min_i64(block.columns, CHUNK - block.column % CHUNK);
         run_block(work, &block);
     }
-    prepare_input_function *prepare = ISA_SELECT(pass->job->cpu->isa, prepare_input);
-    for (int64_t i = 0; work->prepares_next && i < block.tokens; i++)
-        prepare(pass->fusion->stages[1].kernels->form,
-                pass_prepared(pass, 1, strip, block.token + i), 0,
-                block_strip(work, &block) + i * CHUNK, end - first);
+    if (work->rounds_next)
+        round_strip(work, &block, strip, end - first);
     return count;
 }
 
@@ -165,7 +208,9 @@ static int64_t task_units(const struct multiplication *work, int64_t first) {
         (work->is_streamed ? 2 : 3) * (int64_t)work->pass->job->cpu->host->worker_count;
     int64_t units = max_i64((work->units - first) / shares, work->min_task_units);
     /* Streams an odd number of rows apart do not compete for the same sets of the cache. */
-    return work->is_streamed ? units | 1 : units;
+    if (work->is_streamed)
+        return units | 1;
+    return units > 1 ? units - units % work->max_run_units : units;
 }
 
 static void run_task(void *context, uint32_t task, uint32_t worker) {
@@ -200,28 +245,30 @@ static void cut_strips(struct multiplication *work, int64_t columns) {
     work->units = work->pass->segments * work->strips;
 }
 
-/* Makes panels as large as they can be while every worker still gets several. */
+/* Splits the tokens only if every worker would not otherwise get several units. Strips are half a
+ * panel, which evens out the end; where a task has two, they run as a whole one. */
 static void cut_panels(struct multiplication *work) {
     int64_t workers = work->pass->job->cpu->host->worker_count, tokens = work->pass->segment_tokens;
     int64_t wanted = workers > 1 ? UNITS_PER_WORKER * workers : 1;
-    cut_strips(work, work->prepares_next ? CHUNK : PANEL_ROWS);
-    if (!work->prepares_next && work->units < wanted)
-        cut_strips(work, PANEL_ROWS / 2);
+    cut_strips(work, work->rounds_next ? CHUNK : PANEL_ROWS / 2);
     int64_t parts =
         min_i64(divide_up(wanted, max_i64(work->units, 1)), divide_up(tokens, MIN_PART_TOKENS));
     work->part_tokens = min_i64(round_up(divide_up(tokens, parts), PART_MULTIPLE),
                                 work->pass->workspace->part_tokens);
     work->parts = divide_up(tokens, work->part_tokens);
     work->units *= work->parts;
+    work->max_run_units = work->rounds_next ? 1 : 2;
 }
 
 static void cut_units(struct multiplication *work, const struct weight_kernels *kernels) {
     work->parts = 1;
     work->part_tokens = work->pass->segment_tokens;
-    if (work->is_streamed)
+    if (work->is_streamed) {
         cut_strips(work, kernels->streams);
-    else
+        work->max_run_units = STREAM_ROWS / kernels->streams - 1;
+    } else {
         cut_panels(work);
+    }
     int64_t products = work->strip_columns * work->part_tokens * work->depth;
     work->min_task_units = divide_up(MIN_TASK_PRODUCTS, max_i64(products, 1));
 }
@@ -253,6 +300,7 @@ void stage_multiply(const struct pass *pass, int index) {
     work.stage = index;
     work.is_last = index + 1 == pass->fusion->stage_count;
     work.prepares_next = !work.is_last && !pass_intermediate(pass);
+    work.rounds_next = work.prepares_next && pass->fusion->stages[1].kernels->form != INPUT_FLOATS;
     /* This follows from the pass and not from a unit, so that the split changes no result. */
     work.is_streamed = pass->segment_tokens <= stage->kernels->stream_tokens;
     work.panel_rows = work.is_streamed ? STREAM_ROWS : PANEL_ROWS;

@@ -2,9 +2,8 @@
  *
  * Weights stay in the file's layout. For many tokens, each worker unpacks a chunk of a few rows
  * into its cache and uses it for all of them; for a few, it multiplies as it decodes. Against
- * quantised weights the input is rounded to 8 bits, with one scale for each block of the weights'
- * size. Against float weights everything is F32. No result depends on the workers or on what was
- * fused.
+ * quantised weights the input is rounded to 8 bits, with a scale for 32 values or for 256. Against
+ * float weights everything is F32. No result depends on the workers or on what was fused.
  *
  *     fusion.h             which nodes make a group
  *     workspace.h          its passes over the tokens, and its memory

@@ -30,7 +30,8 @@ static void lay_out_worker(struct workspace *workspace, const struct fusion *fus
         for (int j = 0; j < stage->result_count; j++)
             is_joined |= stage->results[j].is_joined;
     }
-    bool has_strip = fusion->stage_count > 1 && workspace->pass_tokens > workspace->few_tokens;
+    bool has_strip = fusion->stage_count > 1 && workspace->pass_tokens > workspace->few_tokens &&
+                     fusion->stages[1].kernels->form != INPUT_FLOATS;
     int64_t end = 0;
     reserve(&end, packed_bytes);
     workspace->sums[0] = reserve(&end, sum_count * sizeof(float));

@@ -25,7 +25,7 @@ struct workspace {
     int64_t worker_bytes;
     /* Within a worker's share, whose start holds a normalised token or else packed weights: */
     int64_t sums[2];
-    int64_t strip; /* [part_tokens][CHUNK] of the intermediate */
+    int64_t strip; /* [part_tokens][CHUNK] of an intermediate that is to be quantised */
     int64_t bytes;
 };
 

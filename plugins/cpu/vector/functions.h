@@ -63,15 +63,27 @@ INLINE vec vec_tanh(vec x) {
     return less_one / (less_one + 2);
 }
 
-/* The normal distribution function, within 2e-7: formula 7.1.26 of Abramowitz and Stegun. */
-INLINE vec vec_normal_below(vec x) {
-    vec t = 1 / vec_fma(vec_abs(x), vec_set((float)(0.3275911 * M_SQRT1_2)), vec_set(1));
-    vec p = vec_fma(t, vec_set(1.061405429f), vec_set(-1.453152027f));
-    p = vec_fma(p, t, vec_set(1.421413741f));
-    p = vec_fma(p, t, vec_set(-0.284496736f));
-    p = vec_fma(p, t, vec_set(0.254829592f));
-    vec tail = p * t * 0.5f * vec_exp(x * x * -0.5f);
-    return vec_select(x < 0, tail, 1 - tail);
+INLINE vec vec_line(vec x, float slope, float intercept) {
+    return vec_fma(x, vec_set(slope), vec_set(intercept));
+}
+
+/* x times the normal distribution function, within 2e-7. The tail beyond |x| is 2^y; both y and
+ * the power of its fraction are minimax polynomials, the first weighted by its effect here. */
+INLINE vec vec_gelu(vec x) {
+    vec size = vec_min(vec_set(11), vec_abs(x));
+    /* In pairs of terms, since a processor cannot overlap many chains this long. */
+    vec square = size * size;
+    vec y =
+        vec_fma(square, vec_set(2.53568178e-5f), vec_line(size, -7.01044279e-4f, 7.85612967e-3f));
+    y = vec_fma(y, square, vec_line(size, -5.30667342e-2f, -0.459022641f));
+    y = vec_fma(y, square, vec_line(size, -1.15112448f, -1));
+    vec rounded = y + VEC_ROUNDER, fraction = y - (rounded - VEC_ROUNDER);
+    square = fraction * fraction;
+    vec p = vec_fma(vec_line(fraction, 1.32647424e-3f, 9.67151765e-3f), square,
+                    vec_line(fraction, 5.55073358e-2f, 0.240222424f));
+    p = vec_fma(p, square, vec_line(fraction, 0.693147004f, 1));
+    vec tail = (vec)((uvec)p + ((uvec)rounded << 23));
+    return vec_fma(-size, tail, vec_max(vec_zero(), x));
 }
 
 /* `op` is from TARE_OP_RELU to TARE_OP_ELU. */
@@ -81,7 +93,7 @@ INLINE vec vec_unary(tare_op op, vec x) {
     case TARE_OP_RELU:
         return vec_max(vec_zero(), x);
     case TARE_OP_GELU:
-        return x * vec_normal_below(x);
+        return vec_gelu(x);
     case TARE_OP_GELU_TANH:
         return vec_times_sigmoid(x, x * vec_fma(x * x, vec_set(slope * 0.044715f), vec_set(slope)));
     case TARE_OP_SILU:

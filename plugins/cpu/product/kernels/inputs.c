@@ -24,8 +24,7 @@ INLINE float magnitude_of(const float *x, int count) {
 }
 
 /* Rounds values that share a scale, and returns it. */
-INLINE float round_values(int8_t *to, const float *x, int count) {
-    float magnitude = magnitude_of(x, count);
+INLINE float round_values(int8_t *to, const float *x, int count, float magnitude) {
     /* Below this the inverse would overflow. The scale alone carries a NaN to the result. */
     if (!(magnitude >= 0x1p-120f)) {
         memset(to, 0, count);
@@ -68,13 +67,18 @@ static void quantize_chunk(enum input_form form, struct quantized_chunk *chunk, 
     int8_t values[VEC_LANES > SLICES ? VEC_LANES * SLICE : CHUNK];
     memset(values + count, 0, sizeof values - count);
     if (form == INPUT_CHUNK_SCALED) {
-        float scale = round_values(values, x, CHUNK);
+        float scale = round_values(values, x, CHUNK, magnitude_of(x, CHUNK));
         for (int index = 0; index < SLICES; index++)
             chunk->scales[index] = scale;
         sum_slices(chunk, values, SLICE / 2);
     } else {
+        /* In a loop of their own, the long waits for the magnitudes overlap. */
+        float magnitudes[SLICES];
+        for (int i = 0; i < count; i += SLICE)
+            magnitudes[i / SLICE] = magnitude_of(x + i, SLICE);
         for (int i = 0; i < CHUNK; i += SLICE)
-            chunk->scales[i / SLICE] = i < count ? round_values(values + i, x + i, SLICE) : 0;
+            chunk->scales[i / SLICE] =
+                i < count ? round_values(values + i, x + i, SLICE, magnitudes[i / SLICE]) : 0;
         sum_slices(chunk, values, SLICE);
     }
     memcpy(chunk->values, values, CHUNK);

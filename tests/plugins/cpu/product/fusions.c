@@ -115,10 +115,11 @@ static void end_net(const struct net *net, uint32_t steps, bool is_squeezed) {
                     "it took %u steps, with tiles of %u", info->step_count - 1, info->tile_rows);
 }
 
-static const int token_counts[] = {0, 1, 5, 19};
+static const int token_counts[] = {0, 1, 2, 5, 29};
 
 CASE(fusion, of_queries_keys_and_values) {
     static const tare_type types[][3] = {{TARE_TYPE_Q4_K, TARE_TYPE_Q5_K, TARE_TYPE_Q6_K},
+                                         {TARE_TYPE_Q2_K, TARE_TYPE_Q3_K, TARE_TYPE_Q4_K},
                                          {TARE_TYPE_Q5_0, TARE_TYPE_Q4_1, TARE_TYPE_Q8_0},
                                          {TARE_TYPE_F16, TARE_TYPE_F32, TARE_TYPE_BF16}};
     for (size_t i = 0; i < COUNT_OF(types) * COUNT_OF(token_counts); i++) {
@@ -166,6 +167,14 @@ CASE(fusion, in_several_passes) {
         gated(&net, TARE_TYPE_Q4_0, 288, TARE_TYPE_Q5_1);
         end_net(&net, 1, is_squeezed);
     }
+}
+
+/* Floats go straight into the second stage's chunks. With an odd number of strips, and several
+ * parts of the tokens, some panels would lie across two. */
+CASE(fusion, of_floats_across_chunks) {
+    struct net net = begin_net(trial, "floats", 250, 24);
+    gated(&net, TARE_TYPE_F32, 288, TARE_TYPE_F32);
+    end_net(&net, 1, false);
 }
 
 /* Later nodes read the sum, so it can take the place of x. */

@@ -15,7 +15,7 @@ CASE(product, of_a_quantised_token_ignores_its_batch) {
                                           random_weights(trial, info->type, 41 * depth));
         tare_tensor y = trial_output(trial, tare_graph_matmul(trial->graph, x.tensor, weight));
         struct sample all = trial_result(trial, y);
-        for (trial->sizes[0] = 1; trial->sizes[0] < 6 && trial_run(trial, 0); trial->sizes[0]++) {
+        for (trial->sizes[0] = 1; trial->sizes[0] < 8 && trial_run(trial, 0); trial->sizes[0]++) {
             struct sample few = trial_result(trial, y);
             for (int64_t i = 0; i < few.count; i++)
                 trial_check(trial, few.values[i] == all.values[i], "element %d differs among %d",
