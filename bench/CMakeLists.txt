@@ -17,3 +17,12 @@ target_compile_options(tare-bench-limits PRIVATE -O2 -ffp-contract=fast
 add_executable(tare-bench-call EXCLUDE_FROM_ALL call.c)
 target_link_libraries(tare-bench-call PRIVATE tare tare-support)
 add_dependencies(tare-bench-call tare-cpu)
+
+if(TARE_MODELS)
+    add_executable(tare-bench-decode EXCLUDE_FROM_ALL bindings/decode.c)
+    target_link_libraries(tare-bench-decode PRIVATE tare::models)
+endif()
+if(TARE_MODELS AND TARE_TESTS) # which bring a C++ compiler
+    add_executable(tare-bench-decode-cpp EXCLUDE_FROM_ALL bindings/decode.cpp)
+    target_link_libraries(tare-bench-decode-cpp PRIVATE tare::cpp)
+endif()
