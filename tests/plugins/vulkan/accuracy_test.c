@@ -72,15 +72,23 @@ Test(accuracy, the_other_families) {
         check(fixture(names[i]), names[i], TARE_TYPE_F32, F32_TOLERANCE);
 }
 
+Test(accuracy, the_other_families_from_gguf) {
+    INSTALL_CARDS({0});
+    const char *const names[] = {"neox", "starcoder", "mistral", "qwen3"};
+    for (size_t i = 0; i < sizeof names / sizeof *names; i++)
+        check(fixture(test_text("%s.gguf", names[i])), names[i], TARE_TYPE_F32, F32_TOLERANCE);
+}
+
 Test(accuracy, qwen2_on_a_software_device) {
     INSTALL_CARDS({.kind = CARD_SOFTWARE, .usage = USAGE_NOT_OFFERED});
     check(fixture("qwen2.gguf"), "qwen2", TARE_TYPE_F16, F16_TOLERANCE);
 }
 
-/* One tensor of each of the eight types. */
+/* One tensor of each quantised type. */
 Test(accuracy, quantised_weights) {
     INSTALL_CARDS({0});
     check(fixture("quantised.gguf"), "quantised", TARE_TYPE_F32, EIGHT_BIT_TOLERANCE);
+    check(fixture("quantised-small.gguf"), "quantised-small", TARE_TYPE_F32, EIGHT_BIT_TOLERANCE);
 }
 
 /* Single tokens this deep split their attention along the context. */
