@@ -19,7 +19,7 @@ enum { MAX_VOCABULARY = 1 << 24 };
                                   .parts = {[PART_EMBEDDING] = "input_embeds_layer",               \
                                             [PART_POSITIONS] = "position_embeds_layer",            \
                                             [PART_FINAL_NORM] = "layernorm_final",                 \
-                                            [PART_HEAD] = module ".lm_head",                       \
+                                            [PART_HEAD] = (module ".lm_head"),                     \
                                             [PART_ATTENTION_NORM] = "layernorm_1",                 \
                                             [PART_QUERY_KEY_VALUE] = "attn.att_proj",              \
                                             [PART_ATTENTION_OUTPUT] = "attn.out_proj",             \
