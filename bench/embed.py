@@ -107,7 +107,7 @@ def main() -> None:
     model = SentenceTransformer(args.model, device="cpu")
     tokenizer = Tokenizer.from_file(hf_hub_download(args.model, "tokenizer.json"))
     tokenizer.no_padding()
-    tokenizer.enable_truncation(model.max_seq_length)
+    tokenizer.enable_truncation(model.max_seq_length or sys.maxsize)
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = args.threads
     session = onnxruntime.InferenceSession(hf_hub_download(args.onnx, "onnx/model.onnx"), options)

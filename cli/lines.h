@@ -17,8 +17,8 @@ struct line {
     bool is_cut;     /* it was longer than MAX_LINE_BYTES, and the rest is passed over */
 };
 
-/* Close `*lines` also after a failure. */
-tare_status lines_open(const struct arguments *arguments, struct lines **lines, tare_error *error);
+/* Close `*opened` also after a failure. */
+tare_status lines_open(const struct arguments *arguments, struct lines **opened, tare_error *error);
 void lines_close(struct lines *lines);
 
 /* Whether the next line has yet to be written, at the other end of a pipe or a terminal. */

@@ -59,7 +59,14 @@ WORDS = [
     *("'s", "'t", "'re", "'LL", "'d", "'", "caf\u00e9", "cafe\u0301", "\ufb01x", "\u2581"),
     *("if (a) {", "return b;", "}", "def f(x):", "x86_64", "->", "==", "//", "#include <a.h>"),
     *("--", "...", "!!", ",", ".", "<", "|>", "\U0001f468\u200d\U0001f469", "\u2764\ufe0f"),
-    *("\u00bfC\u00f3mo", " est\u00e1s", " ma\u00f1ana", " ping\u00fcino", "\u00a1Ol\u00e9!", "##ing"),
+    *(
+        "\u00bfC\u00f3mo",
+        " est\u00e1s",
+        " ma\u00f1ana",
+        " ping\u00fcino",
+        "\u00a1Ol\u00e9!",
+        "##ing",
+    ),
     *("\u4f60\u597d", "\u4e16\u754c\u3002", "\u0130", "\ufffd", "\ue000", "\uf900", "ab" * 49),
 ]
 SPACES = [" ", " ", " ", "\t", "\n", "\r\n", "\r", "\u00a0", "\u3000", "\u0085", "\ufeff"]

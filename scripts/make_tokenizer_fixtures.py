@@ -377,7 +377,8 @@ def wordpiece(vocabulary: dict[str, int], longest: int = 100, **options: bool) -
 
 def add_words(writer: Any, tokenizer: Tokenizer) -> None:
     """GGUF marks the pieces that begin a word, not those that go on."""
-    tokens = [tokenizer.id_to_token(i) for i in range(tokenizer.get_vocab_size())]
+    numbers = tokenizer.get_vocab()
+    tokens = sorted(numbers, key=lambda token: numbers[token])
     controls = tokenizer.get_added_tokens_decoder()
     marked = [t[2:] if t.startswith("##") else SPACE + t for t in tokens]
     kinds = gguf.TokenType.NORMAL, gguf.TokenType.CONTROL

@@ -127,9 +127,8 @@ static tare_status read_prompt(struct reading *reading) {
         return status;
     if (value_member(&root, "truncate_dim"))
         return refuse(reading, file, "the setting", "truncate_dim");
-    const char *name = value_string(value_member(&root, "default_prompt_name"));
-    struct text prompt =
-        text_of_value(name ? value_member(value_member(&root, "prompts"), name) : NULL);
+    const char *name = text_of_value(value_member(&root, "default_prompt_name")).start;
+    struct text prompt = text_of_value(value_member(value_member(&root, "prompts"), name));
     if (prompt.bytes == 0)
         return TARE_OK;
     if (!reading->pools_prompt)

@@ -109,7 +109,8 @@ Test(embedder, a_text_of_any_length_is_tokenised_inside_the_plan) {
         tare_embedder *embedder;
         OK(tare_embedder_open(model, EMBEDDER(.flags = TARE_EMBED_TRUNCATE), &embedder, &error));
         float vectors[2 * BERT_WIDTH];
-        uint64_t before = watched.peak_bytes = watched.live_bytes;
+        uint64_t before = watched.live_bytes;
+        watched.peak_bytes = before;
         OK(tare_embedder_embed(embedder, texts, NULL, 2, vectors, &error));
         cr_expect_leq(watched.peak_bytes - before, embedding_tokenize_bytes(64), "%s: %d", paths[i],
                       (int)(watched.peak_bytes - before));

@@ -227,7 +227,7 @@ static void attend_run(const struct attention *attention, const struct attention
 /* Rows of different texts or sequences have no slot in common, so each run of rows whose spans
  * overlap goes through its own slots. */
 static void attend(const struct attention *attention, const struct attention_task *task) {
-    struct span spans[MAX_TASK_ROWS];
+    struct span spans[MAX_TASK_ROWS] = {{0}};
     memset(task->outputs, 0, task->row_count * attention->padded_width * sizeof(float));
     for (uint32_t row = 0; row < task->row_count; row++) {
         spans[row] = token_span(
