@@ -51,7 +51,7 @@ CASE(quantize, is_no_worse_than_plain_rounding) {
             double step = round_plainly(grids[g], x + first, &plain);
             for (int i = first; i < first + grids[g].run; i++) {
                 squares += pow(y.values[i] - x[i], 2);
-                worst_steps = fmax(worst_steps, fabs(y.values[i] - x[i]) / step);
+                worst_steps = fmax(worst_steps, fabsf(y.values[i] - x[i]) / step);
             }
         }
         /* Q8_0 is plain rounding, and its scale is rounded too. */

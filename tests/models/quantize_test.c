@@ -58,7 +58,7 @@ Test(quantize, at_8_bits_gives_nearly_the_scores_of_the_floats) {
         const float *scores = score(fixture(names[i]), &expected, TARE_TYPE_Q8_0);
         double mean = 0;
         for (uint32_t t = 0; t + 1 < expected.token_count; t++)
-            mean += fabs(scores[t] - expected.log_probabilities[t]) / (expected.token_count - 1);
+            mean += fabsf(scores[t] - expected.log_probabilities[t]) / (expected.token_count - 1);
         cr_expect(mean > 0.002 && mean < 0.08, "%s is off by %g on average", names[i], mean);
     }
     cr_expect_str_empty(logged.warning);
