@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Times `tare bench` and llama-bench compatible programs in turns, and prints a Markdown table.
+"""Times tare and its peers in turns, and prints a Markdown table.
 
     bench/compare.py model.gguf --depth 0 --depth 4096 \\
         --peer 'llama.cpp=path/to/llama-bench -fa 0' --peer 'llama.cpp=path/to/llama-bench -fa 1'
@@ -7,6 +7,9 @@
 Every program gets the same file and threads, and they take turns, so that a machine whose speed
 drifts treats them alike. A name given several times is one peer with several settings: each row
 shows its best. Build the peers yourself, for this CPU.
+
+A peer is any llama-bench compatible program, such as bench/llama_cpp_bench.py. For prefill at a
+depth, ik_llama.cpp needs its llama-sweep-bench as well.
 """
 
 import argparse
@@ -15,101 +18,18 @@ import os
 import platform
 import shlex
 import statistics
-import subprocess
 import sys
 from collections import defaultdict
-from dataclasses import dataclass, field
+from dataclasses import astuple
 from pathlib import Path
-from typing import Any
 
-# Tokens a second of each timing, by part: "prefill" or "decode".
-Samples = dict[str, list[float]]
-
-
-class Failure(Exception):
-    """A program could not be timed."""
+from library import BUILD, Library
+from limits import Demand, Limits, demand_of
+from programs import Failure, LlamaBench, Program, SweepBench, Tare, Work, run
 
 
-@dataclass(frozen=True)
-class Work:
-    model: Path
-    prefill: int
-    decode: int
-    depth: int
-    repeat: int
-    threads: int
-
-    def parts(self) -> dict[str, int]:
-        counts = {"prefill": self.prefill, "decode": self.decode}
-        return {part: count for part, count in counts.items() if count}
-
-
-@dataclass
-class Program:
-    name: str
-    command: list[str]
-    is_tare: bool = False
-    build: str = "build not reported"
-    samples: dict[tuple[Work, str], list[float]] = field(default_factory=lambda: defaultdict(list))
-
-    def settings(self) -> str:
-        return shlex.join(self.command[1:])
-
-    def median(self, work: Work, part: str) -> float:
-        """0 if the program failed on this work."""
-        return statistics.median(self.samples[work, part] or [0.0])
-
-
-def output_of(command: list[str]) -> str:
-    try:
-        done = subprocess.run(
-            command, capture_output=True, text=True, errors="replace", check=False
-        )
-    except OSError as error:
-        raise Failure(f"cannot run {command[0]}: {error.strerror}") from error
-    if done.returncode:
-        reason = done.stderr.strip().rpartition("\n")[2]
-        raise Failure(f"{shlex.join(command)} ended with status {done.returncode}: {reason}")
-    return done.stdout
-
-
-def flags(values: dict[str, object]) -> list[str]:
-    return [str(word) for pair in values.items() for word in pair]
-
-
-def time_tare(program: Program, work: Work) -> Samples:
-    executable, *settings = program.command
-    program.build = output_of([executable, "--version"]).split()[-1]
-    options: dict[str, object] = {
-        "--prefill": work.prefill,
-        "--decode": work.decode,
-        "--depth": work.depth,
-        "--repeat": work.repeat,
-        "-t": work.threads,
-    }
-    command = [executable, "bench", str(work.model), "--json", *flags(options), *settings]
-    result = json.loads(output_of(command))
-    return {part: result[f"{part}_samples"] for part in work.parts()}
-
-
-def time_peer(program: Program, work: Work) -> Samples:
-    options: dict[str, object] = {
-        "-m": work.model,
-        "-p": work.prefill,
-        "-n": work.decode,
-        "-r": work.repeat,
-        "-t": work.threads,
-        "-o": "json",
-    }
-    # Forks that predate this option can still be timed at depth 0.
-    if work.depth:
-        options["-d"] = work.depth
-    tests: list[dict[str, Any]] = json.loads(output_of([*program.command, *flags(options)]))
-    if len(tests) != len(work.parts()):
-        raise Failure(f"{program.name} ran {len(tests)} tests; give each setting its own --peer")
-    first = tests[0]
-    program.build = f"build {first.get('build_number')}, commit {first.get('build_commit')}"
-    return {"decode" if test["n_gen"] else "prefill": test["samples_ts"] for test in tests}
+def figure(part: str, rate: float) -> str:
+    return f"{1000 / rate:.0f} ms" if part == "start" else f"{rate:.1f}"
 
 
 def measure(programs: list[Program], work: Work, rounds: int) -> None:
@@ -117,20 +37,26 @@ def measure(programs: list[Program], work: Work, rounds: int) -> None:
     running = list(programs)
     for round_number in range(rounds):
         for program in running[:: -1 if round_number % 2 else 1]:
+            label = f"{work.model.name}, depth {work.depth}, {program.name} {program.settings()}"
             try:
-                samples = (time_tare if program.is_tare else time_peer)(program, work)
-            except (Failure, ValueError, KeyError, TypeError) as error:
-                message = f"{program.name} failed on {work.model}: {error}"
-                if program.is_tare:
-                    sys.exit(message)
-                print(message, file=sys.stderr)
+                samples = program.time(work)
+            except (Failure, ValueError, LookupError, TypeError) as error:
+                if isinstance(program, Tare):
+                    sys.exit(f"{label.strip()}: {error}")
+                print(f"{label.strip()}: {error}", file=sys.stderr)
                 running.remove(program)
                 continue
             for part, rates in samples.items():
                 program.samples[work, part] += rates
-            figures = ", ".join(f"{p} {statistics.median(r):.1f}" for p, r in samples.items())
-            label = f"{program.name} {program.settings()}".strip()
-            print(f"{work.model.name}, depth {work.depth}, {label}: {figures}", file=sys.stderr)
+                median = figure(part, statistics.median(rates))
+                print(f"{label.strip()}: {part} {median}", file=sys.stderr)
+
+
+def measure_limits(build: Path, threads: int) -> Limits:
+    try:
+        return Limits(**json.loads(run([str(build / "bin/tare-bench-limits"), str(threads)])[0]))
+    except Failure as error:
+        sys.exit(str(error))
 
 
 def cpu_name() -> str:
@@ -149,32 +75,40 @@ def peer_cells(variants: list[Program], work: Work, part: str, own_rate: float) 
     best = max(variants, key=lambda program: program.median(work, part))
     rate = best.median(work, part)
     if not rate:
-        return ["fails", ""]
+        return ["no result", ""]
     settings = f" (`{best.settings()}`)" if best.settings() else ""
-    return [f"{rate:.1f}{settings}", f"{own_rate / rate:.2f}"]
+    return [f"{figure(part, rate)}{settings}", f"{own_rate / rate:.2f}"]
 
 
-def print_table(programs: list[Program], works: list[Work], rounds: int) -> None:
-    tare = programs[0]
+def own_cells(tare: Tare, work: Work, part: str, demand: Demand) -> list[str]:
+    rate, count = tare.median(work, part), work.parts()[part]
+    if part == "start":
+        return [f"start to first token, prompt of {count}", figure(part, rate), ""]
+    if part == "prefill":
+        limit = demand.prefill_rate(count, work.depth)
+    else:
+        limit = demand.decode_rate(count, work.depth, tare.cache_bytes_each[work.model])
+    depth = f" at depth {work.depth}" if work.depth else ""
+    return [f"{part} {count}{depth}", figure(part, rate), f"{rate / limit:.0%}"]
+
+
+def print_table(
+    tare: Tare, programs: list[Program], works: list[Work], demands: dict[Path, Demand]
+) -> None:
     peers: dict[str, list[Program]] = defaultdict(list)
-    for program in programs[1:]:
+    for program in programs:
         peers[program.name].append(program)
-
-    print(f"Tokens a second, as the median of {rounds * works[0].repeat} timings.")
-    print(f"CPU: {cpu_name()}; threads: {works[0].threads}.")
-    for name, program in {program.name: program for program in programs}.items():
-        print(f"{name}: {program.build}.")
+    for name, build in {p.name: p.build for p in [tare, *programs] if p.build}.items():
+        print(f"{name}: {build}.")
     print()
-    headings = ["tare", *(cell for name in peers for cell in (name, f"tare / {name}"))]
+    headings = ["tare", "Of the limit", *(cell for name in peers for cell in (name, "Ratio"))]
     print(table_row(["Model", "Work", *headings]))
     print(table_row(["---", "---", *["---:"] * len(headings)]))
     for work in works:
-        for part, count in work.parts().items():
-            rate = tare.median(work, part)
-            depth = f" at depth {work.depth}" if work.depth else ""
-            cells = [work.model.stem, f"{part} {count}{depth}", f"{rate:.1f}"]
+        for part in work.parts():
+            cells = [work.model.stem, *own_cells(tare, work, part, demands[work.model])]
             for variants in peers.values():
-                cells += peer_cells(variants, work, part, rate)
+                cells += peer_cells(variants, work, part, tare.median(work, part))
             print(table_row(cells))
 
 
@@ -183,7 +117,8 @@ def read_peer(text: str) -> Program:
     words = shlex.split(command)
     if not name or not words:
         raise argparse.ArgumentTypeError("expected NAME=PROGRAM, followed by any arguments")
-    return Program(name, [os.path.expanduser(words[0]), *words[1:]])
+    kind = SweepBench if "sweep-bench" in Path(words[0]).name else LlamaBench
+    return kind(name, [os.path.expanduser(words[0]), *words[1:]])
 
 
 def read_arguments() -> argparse.Namespace:
@@ -193,33 +128,43 @@ def read_arguments() -> argparse.Namespace:
     add = parser.add_argument
     add("models", nargs="+", type=Path, metavar="MODEL", help="a GGUF file")
     add("--peer", action="append", default=[], type=read_peer, metavar="'NAME=PROGRAM ARGS'")
-    add("--tare", default=Path(__file__).resolve().parent.parent / "build/bin/tare", type=Path)
+    add("--build", default=BUILD, type=Path, help="tare's build folder")
     add("--tare-args", default="", metavar="'ARGS'", help="as in --tare-args='--cache q8_0'")
     add("--prefill", type=int, default=512, help="tokens; 0 skips it (default: %(default)s)")
     add("--decode", type=int, default=64, help="tokens; 0 skips it (default: %(default)s)")
     add("--depth", type=int, action="append", help="tokens of context; repeatable (default: 0)")
+    add("--starts", type=int, default=3, help="in a turn; 0 skips them (default: %(default)s)")
     add("--rounds", type=int, default=3, help="turns of each program (default: %(default)s)")
     add("--repeat", type=int, default=2, help="timings in a turn (default: %(default)s)")
     cores = len(os.sched_getaffinity(0))
     add("-t", "--threads", type=int, default=cores, help="(default: %(default)s)")
     arguments = parser.parse_args()
-    if arguments.rounds < 1:
-        parser.error("--rounds must be at least 1")
+    if min(arguments.rounds, arguments.repeat) < 1:
+        parser.error("--rounds and --repeat must be at least 1")
     return arguments
 
 
 def main() -> None:
     given = read_arguments()
-    tare = Program("tare", [str(given.tare), *shlex.split(given.tare_args)], is_tare=True)
-    programs = [tare, *given.peer]
-    works = [
-        Work(model, given.prefill, given.decode, depth, given.repeat, given.threads)
-        for model in given.models
-        for depth in given.depth or [0]
-    ]
+    tare = Tare("tare", [str(given.build / "bin/tare"), *shlex.split(given.tare_args)])
+    works = []
+    for model in given.models:
+        sizes = given.repeat, given.threads, given.prefill, given.decode
+        if given.prefill or given.decode:
+            works += [Work(model, *sizes, depth) for depth in given.depth or [0]]
+        if given.starts:
+            works.append(Work(model, given.starts, given.threads))
+    before = measure_limits(given.build, given.threads)
     for work in works:
-        measure(programs, work, given.rounds)
-    print_table(programs, works, given.rounds)
+        measure([tare, *given.peer], work, given.rounds)
+    after = measure_limits(given.build, given.threads)
+    limits = Limits(*map(max, astuple(before), astuple(after)))
+    library = Library(given.build)
+    demands = {model: demand_of(library, model, limits) for model in given.models}
+
+    print(f"Tokens a second, as the median of {given.rounds} turns of {given.repeat} timings.")
+    print(f"CPU: {cpu_name()}; threads: {given.threads}; limits: {limits}.")
+    print_table(tare, given.peer, works, demands)
 
 
 if __name__ == "__main__":
