@@ -73,13 +73,16 @@ static uint32_t choose_version(const tare_host *host) {
         first = strtoul(range, &rest, 10);
         last = strtoul(rest, NULL, 10);
     }
-    if (host->environment(host->context, "ABI_PLUGIN_INSISTS"))
-        return last;
     uint32_t version = last < host->max_version ? last : host->max_version;
     return version >= first && version >= host->min_version ? version : 0;
 }
 
 tare_status tare_plugin_open(const tare_host *host, const tare_plugin **plugin, tare_error *error) {
+    if (host->environment(host->context, "ABI_PLUGIN_INSISTS")) {
+        static const tare_plugin unknown = {.struct_size = sizeof unknown, .version = 1000};
+        *plugin = &unknown;
+        return TARE_OK;
+    }
     uint32_t version = choose_version(host);
     if (!version) {
         snprintf(error->message, sizeof error->message, "no version in common");
