@@ -125,7 +125,7 @@ static bool has_item(struct parser *parser, bool is_first, const char *closing) 
 
 /* ---- Expressions ---- */
 
-static struct node *parse_expression(struct parser *parser) __attribute__((returns_nonnull));
+static struct node *parse_expression(struct parser *parser);
 static struct node *parse_postfix(struct parser *parser, struct node *node);
 
 static void parse_arguments(struct parser *parser, struct node **end) {
@@ -159,7 +159,7 @@ static struct node *parse_collection(struct parser *parser, enum node_kind kind,
                                      const char *closing) {
     struct node *node = make(parser, kind, NULL);
     struct node **end = &node->first;
-    while (has_item(parser, !node->first, closing)) {
+    for (bool is_first = true; has_item(parser, is_first, closing); is_first = false) {
         end = link_node(end, parse_expression(parser));
         if (kind == NODE_DICT) {
             expect(parser, ":");
