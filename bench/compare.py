@@ -54,9 +54,10 @@ def measure(programs: list[Program], work: Work, rounds: int) -> None:
 
 def measure_limits(build: Path, threads: int) -> Limits:
     try:
-        return Limits(**json.loads(run([str(build / "bin/tare-bench-limits"), str(threads)])[0]))
+        outcome = run([str(build / "bin/tare-bench-limits"), str(threads)])
     except Failure as error:
         sys.exit(str(error))
+    return Limits(**json.loads(outcome.output))
 
 
 def cpu_name() -> str:

@@ -39,13 +39,19 @@ class Work:
         return {part: count for part, count in counts.items() if count} or {"start": START_TOKENS}
 
 
-def run(command: list[str], marker: str = "") -> tuple[str, float]:
-    """Its output, and the seconds until that held the marker."""
+@dataclass
+class Outcome:
+    output: str
+    messages: str
+    seconds: float  # until the output held the marker
+
+
+def run(command: list[str], marker: str = "") -> Outcome:
     output, seconds = b"", 0.0
-    with tempfile.TemporaryFile() as messages:
+    with tempfile.TemporaryFile() as log:
         start = time.perf_counter()
         try:
-            process = subprocess.Popen(command, 0, stdout=subprocess.PIPE, stderr=messages)
+            process = subprocess.Popen(command, 0, stdout=subprocess.PIPE, stderr=log)
         except OSError as error:
             raise Failure(f"cannot run {command[0]}: {error.strerror}") from error
         with process:
@@ -53,11 +59,12 @@ def run(command: list[str], marker: str = "") -> tuple[str, float]:
                 output += piece
                 if not seconds and marker.encode() in output:
                     seconds = time.perf_counter() - start
-        messages.seek(0)
-        reason = messages.read().decode(errors="replace").strip().rpartition("\n")[2]
+        log.seek(0)
+        messages = log.read().decode(errors="replace")
     if process.returncode or (marker and not seconds):
+        reason = messages.strip().rpartition("\n")[2]
         raise Failure(f"{shlex.join(command)} failed with status {process.returncode}: {reason}")
-    return output.decode(errors="replace"), seconds
+    return Outcome(output.decode(errors="replace"), messages, seconds)
 
 
 def flags(values: dict[str, object]) -> list[str]:
@@ -66,7 +73,7 @@ def flags(values: dict[str, object]) -> list[str]:
 
 def time_starts(command: list[str], marker: str, repeat: int) -> Samples:
     """An untimed start warms the caches."""
-    return {"start": [1 / run(command, marker)[1] for _ in range(repeat + 1)][1:]}
+    return {"start": [1 / run(command, marker).seconds for _ in range(repeat + 1)][1:]}
 
 
 @dataclass
@@ -99,12 +106,13 @@ class Tare(Program):
         return self.words("run", work, {"-p": " t" * words, "-n": 1, "--ctx": START_CONTEXT})
 
     def time(self, work: Work) -> Samples:
-        self.build = run([self.command[0], "--version"])[0].split()[-1]
+        self.build = run([self.command[0], "--version"]).output.split()[-1]
         if "start" in work.parts():
-            added = json.loads(run(self.first_token(work, 1))[0])["prompt_tokens"] - 1
+            added = json.loads(run(self.first_token(work, 1)).output)["prompt_tokens"] - 1
             return time_starts(self.first_token(work, START_TOKENS - added), "tokens", work.repeat)
         sizes = {"--prefill": work.prefill, "--decode": work.decode, "--depth": work.depth}
-        result = json.loads(run(self.words("bench", work, {**sizes, "--repeat": work.repeat}))[0])
+        command = self.words("bench", work, {**sizes, "--repeat": work.repeat})
+        result = json.loads(run(command).output)
         state_bytes = sum(pool["state"] for pool in result["pools"])
         self.cache_bytes_each[work.model] = state_bytes / result["context"]
         return {part: result[f"{part}_samples"] for part in work.parts()}
@@ -113,7 +121,7 @@ class Tare(Program):
 class LlamaBench(Program):
     @cached_property
     def help(self) -> str:
-        return run([*self.command, "--help"])[0]
+        return run([*self.command, "--help"]).output
 
     def words(self, work: Work, options: dict[str, object]) -> list[str]:
         common = {"-m": work.model, "-t": work.threads, "-o": "json"}
@@ -132,7 +140,7 @@ class LlamaBench(Program):
             sizes = {"-p": 0, "-n": 0, "-gp": f"{work.depth},{work.decode}"}
         elif work.depth:
             return {}
-        output, _ = run(self.words(work, {**sizes, "-r": work.repeat}))
+        output = run(self.words(work, {**sizes, "-r": work.repeat})).output
         tests: list[dict[str, Any]] = json.loads(output)
         samples = {"decode" if test["n_gen"] else "prefill": test["samples_ts"] for test in tests}
         if len(samples) != len(tests):
@@ -153,8 +161,10 @@ class SweepBench(Program):
             raise Failure(f"it needs a depth that is a multiple of {batch}, and a shorter decode")
         options = {"-m": work.model, "-t": work.threads, "-c": work.depth + batch, "-ub": batch}
         options |= {"-n": max(work.decode, 1), "--sweep-stride": work.depth // batch}
-        output, _ = run([*self.command, *flags(options), "--output-format", "jsonl"])
-        rows = [json.loads(line) for line in output.splitlines() if line.startswith("{")]
+        with tempfile.TemporaryDirectory() as folder:
+            options |= {"--output-format": "jsonl", "--log-file": f"{folder}/sweep"}
+            lines = run([*self.command, *flags(options)]).messages.splitlines()
+        rows = [json.loads(line) for line in lines if line.startswith('{"n_kv_max"')]
         row = {row["n_kv"]: row for row in rows}[work.depth]
         rates = {"prefill": row["speed_pp"], "decode": row["speed_tg"]}
         return {part: [rates[part]] for part in work.parts()}
