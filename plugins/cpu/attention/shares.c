@@ -123,8 +123,11 @@ static void run_task(const struct shares *shares, struct attention_task task, in
 /* A chain is consecutive tasks, each of which fetches the first slots of the next as it ends. */
 static void run_chain(void *context, uint32_t chain, uint32_t worker) {
     const struct shares *shares = context;
-    uint32_t number = (uint64_t)shares->task_count * chain / shares->chain_count;
-    uint32_t end = (uint64_t)shares->task_count * (chain + 1) / shares->chain_count;
+    /* The longer chains go first, so that the workers end together. */
+    uint32_t length = shares->task_count / shares->chain_count;
+    uint32_t longer = shares->task_count % shares->chain_count;
+    uint32_t number = chain * length + min_u64(chain, longer);
+    uint32_t end = number + length + (chain < longer);
     for (struct attention_task next = describe_task(shares, number); number < end; number++) {
         struct attention_task task = next;
         if (number + 1 < end) {
