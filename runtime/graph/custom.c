@@ -15,18 +15,22 @@ const tare_custom *tare_runtime_custom(const tare_runtime *runtime, const char *
     return NULL;
 }
 
-static bool keep_custom(tare_graph *graph, const tare_custom *given, struct node *node) {
+/* The graph's own copy, or null on failure. */
+static const tare_custom *keep_custom(tare_graph *graph, const tare_custom *given) {
     tare_custom custom;
     if (options_read(&custom, sizeof custom, given, "tare_custom", &graph->error))
-        return false;
-    if (!custom.name || !custom.shape)
-        return graph_fail(graph, TARE_ERROR_ARGUMENT, "custom operator",
-                          given ? "it needs a name and a shape rule"
-                                : "it is null; perhaps the plugin that supplies it was not found");
-    if (!(custom.name = region_string(&graph->region, custom.name)) ||
-        !(node->custom = (const tare_custom *)region_copy(&graph->region, &custom, sizeof custom)))
-        return graph_fail(graph, TARE_ERROR_MEMORY, "custom operator", "out of memory");
-    return true;
+        return NULL;
+    if (!custom.name || !custom.shape) {
+        graph_fail(graph, TARE_ERROR_ARGUMENT, "custom operator",
+                   given ? "it needs a name and a shape rule"
+                         : "it is null; perhaps the plugin that supplies it was not found");
+        return NULL;
+    }
+    custom.name = region_string(&graph->region, custom.name);
+    const void *copy = custom.name ? region_copy(&graph->region, &custom, sizeof custom) : NULL;
+    if (!copy)
+        graph_fail(graph, TARE_ERROR_MEMORY, "custom operator", "out of memory");
+    return copy;
 }
 
 static bool ask_shape(tare_graph *graph, const struct node *node, tare_view *result) {
@@ -61,7 +65,7 @@ tare_tensor tare_graph_custom(tare_graph *graph, const tare_custom *custom,
                               const tare_tensor *inputs, uint32_t input_count,
                               const void *parameters, uint64_t parameter_bytes) {
     struct node node = {.op = TARE_OP_CUSTOM, .input_count = input_count};
-    if (!graph_is_open(graph, "custom operator") || !keep_custom(graph, custom, &node))
+    if (!graph_is_open(graph, "custom operator") || !(node.custom = keep_custom(graph, custom)))
         return 0;
     const char *name = node.custom->name;
     if (!inputs || input_count < 1 || input_count > MAX_INPUTS)

@@ -23,7 +23,7 @@ struct scratch {
 /* A task is a tile of steps by a strip of outputs. */
 struct tasks {
     struct convolution work;
-    struct scratch scratch;
+    const struct scratch *scratch;
     int64_t tile_steps;
     int64_t strip_outputs;
     int64_t strip_count;
@@ -44,7 +44,7 @@ static struct scratch lay_out(const struct cpu *cpu, const tare_node *node, uint
 static void run_task(void *context, uint32_t task, uint32_t worker) {
     const struct tasks *tasks = context;
     const struct convolution *work = &tasks->work;
-    char *scratch = work->job->workspace + worker * tasks->scratch.bytes;
+    char *scratch = work->job->workspace + worker * tasks->scratch->bytes;
     int64_t step = task / tasks->strip_count * tasks->tile_steps;
     int64_t output = task % tasks->strip_count * tasks->strip_outputs;
     struct convolution_tile tile = {
@@ -53,13 +53,14 @@ static void run_task(void *context, uint32_t task, uint32_t worker) {
         .first_output = output,
         .end_output = min_i64(output + tasks->strip_outputs, work->weight.shape[2]),
         .packed = scratch,
-        .sums = (float *)(scratch + tasks->scratch.sums),
-        .windows = (float *)(scratch + tasks->scratch.windows)};
+        .sums = (float *)(scratch + tasks->scratch->sums),
+        .windows = (float *)(scratch + tasks->scratch->windows)};
     ISA_SELECT(work->job->cpu->isa, convolve_tile)(work, &tile);
 }
 
 static tare_status run(const struct job *job) {
     const tare_node *node = job->nodes[0];
+    struct scratch scratch = lay_out(job->cpu, node, job->group->tile_rows);
     struct tasks tasks = {.work = {.job = job,
                                    .kernels = weight_kernels(job->cpu->isa, TARE_TYPE_F32),
                                    .signal = job_signal(job, node),
@@ -67,16 +68,15 @@ static tare_status run(const struct job *job) {
                                    .weight = job_tensor(job, node->inputs[2]),
                                    .result = job_tensor(job, node->result),
                                    .bias = (const float *)job_tensor(job, node->inputs[3]).data},
-                          .scratch = lay_out(job->cpu, node, job->group->tile_rows)};
+                          .scratch = &scratch};
     int64_t steps = tensor_row_count(&tasks.work.result), outputs = tasks.work.weight.shape[2];
     if (steps == 0)
         return TARE_OK;
     /* Tiles are equal, and outputs are split only as far as it takes to occupy every worker. */
-    int64_t tiles = divide_up(steps, tasks.scratch.tile_steps),
-            workers = job->cpu->host->worker_count;
+    int64_t tiles = divide_up(steps, scratch.tile_steps), workers = job->cpu->host->worker_count;
     int64_t strips = divide_up(workers > 1 ? TASKS_PER_WORKER * workers : 1, tiles);
     tasks.tile_steps =
-        min_i64(round_up(divide_up(steps, tiles), STEP_MULTIPLE), tasks.scratch.tile_steps);
+        min_i64(round_up(divide_up(steps, tiles), STEP_MULTIPLE), scratch.tile_steps);
     tasks.strip_outputs = round_up(divide_up(outputs, strips), PANEL_ROWS);
     tasks.strip_count = divide_up(outputs, tasks.strip_outputs);
     job_parallel(job, run_task, &tasks, divide_up(steps, tasks.tile_steps) * tasks.strip_count);

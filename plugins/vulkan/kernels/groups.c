@@ -48,7 +48,7 @@ static bool is_supported(const struct kernel_device *device, const tare_node *no
     if (!list || !device->is_software)
         return list != NULL;
     if (node->op == TARE_OP_CONVOLVE)
-        return node->inputs[2]->shape[1] <= SOFTWARE_MAX_WINDOW;
+        return operand_dimension(node->inputs[2], -1).most <= SOFTWARE_MAX_WINDOW;
     uint32_t width = operand_dimension(node->inputs[0], -1).most;
     if (node->op == TARE_OP_MATMUL || node->op == TARE_OP_ATTENTION)
         return width <= SOFTWARE_MAX_DEPTH;

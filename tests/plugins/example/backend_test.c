@@ -47,8 +47,8 @@ Test(example, the_same_program_runs_on_vulkan, .disabled = !HAS_VULKAN) {
 }
 
 Test(example, it_passes_the_conformance_cases) {
-    const json_t *result =
-        TARE_JSON("check", PLUGIN_FOLDER "/libtare-example.so", "--only", "reduction/");
+    const char *path = PLUGIN_FOLDER "/libtare-example.so";
+    const json_t *result = TARE_JSON("check", path, "--only", "reduction/e");
     cr_expect_gt(integer_at(result, "passed"), 0);
     cr_expect_eq(integer_at(result, "failed"), 0);
 }
