@@ -33,8 +33,9 @@ static struct scratch lay_out(const struct cpu *cpu, const tare_node *node, uint
     struct tensor result = largest_tensor(node->result);
     int64_t window_bytes = round_up(node->inputs[2]->shape[1], CHUNK) * sizeof(float);
     int64_t steps = round_up(max_i64(TILE_BYTES / window_bytes, MIN_TILE_STEPS), STEP_MULTIPLE);
-    struct scratch scratch = {.tile_steps = min_i64(min_i64(steps, tile_rows ? tile_rows : steps),
-                                                    max_i64(tensor_row_count(&result), 1)),
+    if (tile_rows)
+        steps = min_i64(steps, tile_rows);
+    struct scratch scratch = {.tile_steps = max_i64(min_i64(steps, tensor_row_count(&result)), 1),
                               .sums = panel_scratch_bytes(weight_kernels(cpu->isa, TARE_TYPE_F32))};
     scratch.windows = scratch.sums + scratch.tile_steps * PANEL_ROWS * sizeof(float);
     scratch.bytes = scratch.windows + scratch.tile_steps * window_bytes + GAP_BYTES;
@@ -75,9 +76,9 @@ static tare_status run(const struct job *job) {
     /* Tiles are equal, and outputs are split only as far as it takes to occupy every worker. */
     int64_t tiles = divide_up(steps, scratch.tile_steps), workers = job->cpu->host->worker_count;
     int64_t strips = divide_up(workers > 1 ? TASKS_PER_WORKER * workers : 1, tiles);
-    tasks.tile_steps =
-        min_i64(round_up(divide_up(steps, tiles), STEP_MULTIPLE), scratch.tile_steps);
-    tasks.strip_outputs = round_up(divide_up(outputs, strips), PANEL_ROWS);
+    int64_t even_steps = max_i64(round_up(divide_up(steps, tiles), STEP_MULTIPLE), 1);
+    tasks.tile_steps = min_i64(even_steps, scratch.tile_steps);
+    tasks.strip_outputs = max_i64(divide_up(outputs, strips * PANEL_ROWS), 1) * PANEL_ROWS;
     tasks.strip_count = divide_up(outputs, tasks.strip_outputs);
     job_parallel(job, run_task, &tasks, divide_up(steps, tasks.tile_steps) * tasks.strip_count);
     return TARE_OK;
