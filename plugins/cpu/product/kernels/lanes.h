@@ -33,8 +33,10 @@
 
 /* GCC's checks of scopes, pointers and indices would pin every array of registers here to the
  * stack, and the kernels would take minutes to compile. Inlined into a function that is checked,
- * their loads and stores still get AddressSanitizer's. */
+ * their loads and stores still get AddressSanitizer's, so loops are kept to have fewer of them. */
 #ifdef __SANITIZE_ADDRESS__
+#undef UNROLL
+#define UNROLL
 #undef INLINE
 #define INLINE static inline __attribute__((always_inline, no_sanitize("address", "undefined")))
 #endif

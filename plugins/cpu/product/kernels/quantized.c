@@ -56,8 +56,7 @@ INLINE void multiply_tile(struct format format, int height, float *to, const str
 #pragma GCC unroll 1
     for (int index = 0; index < slice_count; index++) {
         const struct slice *slices[2] = {&packed[0].slices[index], &packed[1].slices[index]};
-        /* Enough for one tile to ask for as much as it holds, and for a row that straddles lines.
-         */
+        /* Enough for a tile to ask for as much as it holds, and for a row across lines. */
         look_ahead(ahead, max_i64(2 * VEC_LANES * bytes / SLICES, bytes + CACHE_LINE));
         tile_add_slice(format, &tile, slices, index);
         if (format.has_offset && !format.has_subscales)

@@ -111,24 +111,24 @@ INLINE uvec quad_product(struct format format, bool is_packed, const struct slic
 }
 #endif
 
-/* Adds a quad of each vector, times one of a token, to their partial sums. */
-INLINE void quads_add(struct format format, const struct tile *tile, uvec partials[2],
+/* Adds a quad of two packs or one vector of streams, times a token's, to their partial sums. */
+INLINE void quads_add(struct format format, int width, uvec partials[2],
                       const struct slice *const slices[2], int quad, uvec x) {
 #ifdef DOT_IN_PAIRS
     /* With both products ahead of both sums, fewer sums end up on the multipliers' ports. */
     uvec products[2];
     UNROLL
-    for (int vector = 0; vector < tile_width(tile); vector++)
-        products[vector] = quad_product(format, tile->is_packed, slices[vector], quad, x);
+    for (int vector = 0; vector < width; vector++)
+        products[vector] = quad_product(format, width == 2, slices[vector], quad, x);
     UNROLL
-    for (int vector = 0; vector < tile_width(tile); vector++)
+    for (int vector = 0; vector < width; vector++)
         partials[vector] = in_order(
             format.bits == 8 ? partials[vector] + products[vector]
                              : (uvec)((pair_vec)partials[vector] + (pair_vec)products[vector]));
 #else
     (void)format;
     UNROLL
-    for (int vector = 0; vector < tile_width(tile); vector++)
+    for (int vector = 0; vector < width; vector++)
         partials[vector] = dot_add(partials[vector], slices[vector]->quads[quad], x);
 #endif
 }
@@ -175,7 +175,7 @@ INLINE void run_dots(struct format format, const struct tile *tile,
                 if (quad == first)
                     partials[token][vector] =
                         run_start(format, tile, slices[vector], input->starts[first / 4][index]);
-            quads_add(format, tile, partials[token], slices, quad,
+            quads_add(format, tile_width(tile), partials[token], slices, quad,
                       words_broadcast(input->values + index * SLICE + quad * 4));
         }
     }
