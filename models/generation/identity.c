@@ -39,7 +39,7 @@ tare_status identity_of(const tare_model *model, struct identity *identity, tare
     const struct architecture *a = &model->architecture;
     double rotation = 0, windows = 0;
     for (uint32_t i = 0; i < a->rotary.pair_count; i++)
-        rotation += log(a->rotary.frequencies[i]);
+        rotation += log((double)a->rotary.frequencies[i]);
     for (uint32_t layer = 0; layer < a->layer_count; layer++)
         windows += (layer + 1.0) * architecture_window(a, layer);
     *identity = (struct identity){

@@ -11,7 +11,7 @@ enum { LOGITS = END_OF_TEXT + 1 };
 static double log_probability(const float *logits, tare_token token) {
     double sum = 0;
     for (int i = 0; i < LOGITS; i++)
-        sum += exp(logits[i]);
+        sum += exp((double)logits[i]);
     return logits[token] - log(sum);
 }
 
