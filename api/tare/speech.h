@@ -108,6 +108,14 @@ typedef struct tare_audio {
  * `*audio` is null; so it is on failure, which ends the text. */
 TARE_API tare_status tare_speaker_next(tare_speaker *speaker, const tare_audio **audio,
                                        tare_error *error);
+
+typedef int32_t (*tare_audio_function)(void *context, const tare_audio *audio);
+
+/* Takes the remaining steps, and gives each to the function. If that returns nonzero, this returns
+ * TARE_ERROR_CANCELLED, and the text can be taken up again. */
+TARE_API tare_status tare_speaker_stream(tare_speaker *speaker, tare_audio_function function,
+                                         void *context, tare_error *error);
+
 /* Ends the step in progress, or else the next one, with TARE_ERROR_CANCELLED. Safe from any thread
  * and from a signal handler. */
 TARE_API void tare_speaker_cancel(tare_speaker *speaker);

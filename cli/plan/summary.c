@@ -100,7 +100,8 @@ static void say_plan(struct summary *summary) {
     say(summary, "Batch", "%" PRIu32, summary->model->batch_tokens);
     if (plan->tile_rows)
         say(summary, NULL, ", in tiles of %" PRIu32 " rows", plan->tile_rows);
-    say(summary, "Cache", "%s", tare_type_describe(summary->model->cache_type)->name);
+    if (summary->model->task != TARE_TASK_EMBED)
+        say(summary, "Cache", "%s", tare_type_describe(summary->model->cache_type)->name);
 
     say(summary, "Nodes", "%s", "");
     const tare_device_info *device;
@@ -143,9 +144,11 @@ static tare_status say_stage(struct summary *summary, tare_speech_stage stage, t
 
 static void say_speed(struct summary *summary) {
     struct forecast forecast = summary_forecast(summary->handle);
-    say(summary, "Speed", "about %.*f tokens/s in prefill and %.*f in decode",
-        forecast.prefill_rate < 100, forecast.prefill_rate, forecast.decode_rate < 100,
-        forecast.decode_rate);
+    say(summary, "Speed", "about %.*f tokens/s", forecast.prefill_rate < 100,
+        forecast.prefill_rate);
+    if (summary->model->task != TARE_TASK_EMBED)
+        say(summary, NULL, " in prefill and %.*f in decode", forecast.decode_rate < 100,
+            forecast.decode_rate);
     if (summary->stage_count)
         say(summary, NULL, " of the %s stage", summary->stages[0].name);
     if (forecast.default_device)

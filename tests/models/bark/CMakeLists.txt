@@ -1,6 +1,6 @@
 tare_add_test(bark
     SOURCES comparison.c passage_test.c plan_test.c reference_test.c speaker_test.c speaking.c
-            voice_test.c ../harness.c ../../common.c
+            stream_test.c voice_test.c ../harness.c ../../common.c
     LIBRARIES tare-models-objects)
 add_dependencies(test-bark tare-cpu)
 set_property(TEST bark APPEND PROPERTY ENVIRONMENT TARE_DEVICES=cpu)

@@ -52,6 +52,9 @@ typedef struct tare_audio {
 } tare_audio;
 TARE_API tare_status tare_speaker_next(tare_speaker *speaker, const tare_audio **audio,
                                        tare_error *error);
+typedef int32_t (*tare_audio_function)(void *context, const tare_audio *audio);
+TARE_API tare_status tare_speaker_stream(tare_speaker *speaker, tare_audio_function function,
+                                         void *context, tare_error *error);
 TARE_API void tare_speaker_cancel(tare_speaker *speaker);
 #ifdef __cplusplus
 }
