@@ -212,7 +212,7 @@ void dict_put(struct work *work, struct object *dict, struct object key, struct 
     struct object *found = dict_find(work, *dict, key);
     if (found) {
         *found = value;
-    } else if (dict->items) {
+    } else if (!work->status) { /* a search that failed does not show that the key is new */
         dict->items[2 * dict->count] = key;
         dict->items[2 * dict->count++ + 1] = value;
     }

@@ -125,7 +125,7 @@ struct object object_to_list(struct work *work, struct object object);
 
 /* Null if the key is absent. */
 struct object *dict_find(struct work *work, struct object dict, struct object key);
-/* The dict must have room for one more pair. */
+/* The dict must have room for one more pair, unless it has the key. */
 void dict_put(struct work *work, struct object *dict, struct object key, struct object value);
 
 #endif
