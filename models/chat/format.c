@@ -135,16 +135,17 @@ tare_status tare_chat_format_encode(const tare_chat_format *format, const tare_m
                     message_count, MAX_MESSAGES);
     struct work work;
     struct object text = render(format, messages, message_count, flags, &work, error);
+    struct marks marks = {string_marks(text), format->turn_tokens, format->turn_token_count};
     /* The tokenizer adds nothing: a start token is the template's to write. */
     if (!work.status)
         work.status = tokenizer_encode(
-            format->tokenizer, work.region.allocator, text.start, text.count, string_marks(text),
+            format->tokenizer, work.region.allocator, text.start, text.count, &marks,
             TARE_ENCODE_PARSE_CONTROL | ENCODE_AS_CHAT, tokens, token_count, error);
     region_free(&work.region);
     return work.status;
 }
 
-/* ---- The end of a turn, found by formatting a small conversation ---- */
+/* ---- What separates turns, found by formatting a small conversation ---- */
 
 static const tare_message PROBE[] = {
     {TARE_ROLE_USER, "1", 1}, {TARE_ROLE_ASSISTANT, "2", 1}, {TARE_ROLE_USER, "3", 1}};
@@ -211,6 +212,49 @@ static tare_status find_end(tare_chat_format *format, const char *source, tare_e
     return status || is_found ? status : probe(format, 3, source, error);
 }
 
+/* Such as "<|im_start|>" or "[INST]". White space and words are added tokens in some files too. */
+static bool is_tag(const tare_tokenizer *tokenizer, tare_token token) {
+    uint32_t bytes;
+    const char *start = tare_tokenizer_bytes(tokenizer, token, &bytes);
+    struct text text = {start, bytes};
+    size_t begin = blank_end(text, 0);
+    return begin + 2 < bytes && ((start[begin] == '<' && start[bytes - 1] == '>') ||
+                                 (start[begin] == '[' && start[bytes - 1] == ']'));
+}
+
+static void add_turn_token(tare_chat_format *format, tare_token token) {
+    for (uint32_t i = 0; i < format->turn_token_count; i++)
+        if (format->turn_tokens[i] == token)
+            return;
+    if (format->turn_token_count < MAX_TURN_TOKENS)
+        format->turn_tokens[format->turn_token_count++] = token;
+}
+
+/* Tuned models often add their tags to a vocabulary without calling them special. Only those
+ * between two users' messages count, which leaves replies their own tags, such as "<think>". */
+static tare_status find_turn_tokens(tare_chat_format *format, tare_error *error) {
+    struct work work;
+    struct object output = render(format, PROBE, COUNT_OF(PROBE), false, &work, NULL);
+    /* Any other failure is for the conversation that meets it to report. */
+    tare_status status =
+        work.status == TARE_ERROR_MEMORY ? fail_memory(error, "creating a chat format") : TARE_OK;
+    tare_token *tokens = NULL;
+    uint64_t count = 0;
+    if (!work.status) {
+        size_t begin = find_probe(output, 0, 0);
+        status = tare_tokenizer_encode(format->tokenizer, output.start + begin,
+                                       find_probe(output, begin, 2) - begin,
+                                       TARE_ENCODE_PARSE_CONTROL, &tokens, &count, error);
+    }
+    for (uint64_t i = 0; i < count; i++)
+        if (!tare_tokenizer_is_control(format->tokenizer, tokens[i]) &&
+            is_tag(format->tokenizer, tokens[i]))
+            add_turn_token(format, tokens[i]);
+    tare_tokenizer_free_tokens(format->tokenizer, tokens);
+    region_free(&work.region);
+    return status;
+}
+
 /* ---- The handle ---- */
 
 static tare_status parse(tare_chat_format *format, const char *source, const char *variables,
@@ -244,7 +288,9 @@ static tare_status fill(tare_chat_format *format, const tare_chat_format_options
     if (!localtime_r(&seconds, &format->now))
         return fail(error, TARE_ERROR_ARGUMENT, "the time for the chat template is out of range");
     tare_status status = parse(format, source, options->variables ? options->variables : "", error);
-    return status ? status : find_end(format, source, error);
+    if (!status)
+        status = find_end(format, source, error);
+    return status ? status : find_turn_tokens(format, error);
 }
 
 tare_status tare_chat_format_create(tare_tokenizer *tokenizer,

@@ -8,6 +8,8 @@
 #include <tare/chat.h>
 #include <time.h>
 
+enum { MAX_TURN_TOKENS = 16 };
+
 struct tare_chat_format {
     struct references references;
     tare_tokenizer *tokenizer;
@@ -19,6 +21,10 @@ struct tare_chat_format {
     /* What ends the assistant's turn: a control token, or else plain text, or neither. */
     tare_token end_token;
     char end_text[TARE_MAX_STOP_BYTES + 1];
+
+    /* Those that separate turns without being control tokens. No message can spell one. */
+    tare_token turn_tokens[MAX_TURN_TOKENS];
+    uint32_t turn_token_count;
 };
 
 /* Checks a caller's message, and gives it with its length counted and its text not null. */

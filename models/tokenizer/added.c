@@ -45,10 +45,19 @@ tare_status added_insert(struct added_tokens *added, const tare_allocator *alloc
     return TARE_OK;
 }
 
-/* A control token that is marked only in part is no candidate, so that it hides no other. */
+/* Whether marked bytes cannot spell it. */
+static bool is_reserved(const struct vocabulary *vocabulary, const struct marks *marks,
+                        tare_token token) {
+    for (uint32_t i = 0; i < marks->token_count; i++)
+        if (marks->tokens[i] == token)
+            return true;
+    return vocabulary->pieces[token].kind == PIECE_CONTROL;
+}
+
+/* A reserved token that is marked only in part is no candidate, so that it hides no other. */
 static const struct added_node *longest_at(const struct added_tokens *added,
                                            const struct vocabulary *vocabulary, struct text text,
-                                           const uint8_t *marks, size_t offset, size_t *end) {
+                                           const struct marks *marks, size_t offset, size_t *end) {
     size_t begin = offset;
     bool is_mixed = false;
     const struct added_node *longest = NULL;
@@ -59,11 +68,11 @@ static const struct added_node *longest_at(const struct added_tokens *added,
             index = node->sibling;
             continue;
         }
-        is_mixed |= marks && marks[offset] != marks[begin];
+        is_mixed |= marks->bytes && marks->bytes[offset] != marks->bytes[begin];
         offset++;
         index = node->child;
         if (node->token != TARE_NO_TOKEN &&
-            !(is_mixed && vocabulary->pieces[node->token].kind == PIECE_CONTROL)) {
+            !(is_mixed && is_reserved(vocabulary, marks, node->token))) {
             longest = node;
             *end = offset;
         }
@@ -96,13 +105,13 @@ static void take_match(struct text text, const struct added_node *node, size_t b
 }
 
 bool added_next(const struct added_tokens *added, const struct vocabulary *vocabulary,
-                struct text text, const uint8_t *marks, bool allow_control,
+                struct text text, const struct marks *marks, bool allow_control,
                 struct added_match *match) {
     for (size_t begin = match->resume; added->nodes && begin < text.bytes;) {
         size_t end = begin + 1;
         const struct added_node *node = longest_at(added, vocabulary, text, marks, begin, &end);
-        bool may_control = allow_control && !(marks && marks[begin]);
-        if (node && (may_control || vocabulary->pieces[node->token].kind != PIECE_CONTROL) &&
+        bool may_control = allow_control && !(marks->bytes && marks->bytes[begin]);
+        if (node && (may_control || !is_reserved(vocabulary, marks, node->token)) &&
             !(node->flags & ADDED_WHOLE_WORD && is_inside_word(text, begin, end))) {
             take_match(text, node, begin, end, match);
             return true;

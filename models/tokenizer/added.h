@@ -2,6 +2,7 @@
 #ifndef TARE_MODELS_TOKENIZER_ADDED_H
 #define TARE_MODELS_TOKENIZER_ADDED_H
 
+#include "models/tokenizer/tokenizer.h"
 #include "models/tokenizer/vocabulary.h"
 
 enum {
@@ -31,10 +32,9 @@ struct added_match {
 };
 
 /* Moves to the next token in the text: the leftmost, and of those the longest. Start from a zeroed
- * match. When there is no more, it gives false and an empty match at the end. `marks` are as
- * for tokenizer_encode. */
+ * match. When there is no more, it gives false and an empty match at the end. */
 bool added_next(const struct added_tokens *added, const struct vocabulary *vocabulary,
-                struct text text, const uint8_t *marks, bool allow_control,
+                struct text text, const struct marks *marks, bool allow_control,
                 struct added_match *match);
 
 #endif

@@ -10,8 +10,8 @@ struct encoding {
     const tare_tokenizer *tokenizer;
     const struct steps *steps;
     bool allow_control;
-    const char *start;    /* of the whole text */
-    const uint8_t *marks; /* of the whole text, or null */
+    const char *start;  /* of the whole text */
+    struct marks marks; /* of the whole text */
     tare_error *error;
     struct matcher *matcher;
     struct text_buffer buffers[MAX_STEPS];
@@ -139,12 +139,14 @@ static tare_status encode_from_step(struct encoding *encoding, uint32_t index, s
 typedef tare_status (*part_encoder)(struct encoding *encoding, struct part part);
 
 static tare_status encode_around(struct encoding *encoding, const struct added_tokens *added,
-                                 struct part whole, const uint8_t *marks,
+                                 struct part whole, const uint8_t *marked,
                                  part_encoder encode_between) {
+    struct marks marks = encoding->marks;
+    marks.bytes = marked;
     struct added_match match = {0};
     for (;;) {
         size_t done = match.end;
-        bool found = added_next(added, &encoding->tokenizer->bpe.vocabulary, whole.text, marks,
+        bool found = added_next(added, &encoding->tokenizer->bpe.vocabulary, whole.text, &marks,
                                 encoding->allow_control, &match);
         tare_status status = encode_between(encoding, part_of(whole, done, match.begin));
         if (status || !found)
@@ -164,7 +166,7 @@ static tare_status encode_normalized(struct encoding *encoding, struct part part
 static bool carry_marks(const struct encoding *encoding, struct text raw, uint8_t *carried,
                         size_t bytes) {
     const struct steps *steps = encoding->steps;
-    const uint8_t *marks = encoding->marks + (raw.start - encoding->start);
+    const uint8_t *marks = encoding->marks.bytes + (raw.start - encoding->start);
     struct text_buffer buffers[MAX_STEPS];
     steps_start_buffers(buffers, encoding->output.allocator);
     bool ok = true;
@@ -191,7 +193,7 @@ static tare_status encode_plain(struct encoding *encoding, struct part part) {
     struct text raw = part.text;
     uint8_t *marks = NULL;
     bool ok = steps_normalize(encoding->steps, encoding->buffers, &part.text);
-    if (ok && encoding->marks && tokenizer->added_normalized.nodes) {
+    if (ok && encoding->marks.bytes && tokenizer->added_normalized.nodes) {
         marks = memory_allocate(encoding->output.allocator, part.text.bytes, 1);
         ok = marks && carry_marks(encoding, raw, marks, part.text.bytes);
     }
@@ -228,7 +230,7 @@ static tare_status encode_whole(struct encoding *encoding, struct text text, boo
     if (add_special && !append_list(&encoding->output, &tokenizer->before))
         return memory_status(encoding, false);
     tare_status status = encode_around(encoding, &tokenizer->added, (struct part){text, true},
-                                       encoding->marks, encode_plain);
+                                       encoding->marks.bytes, encode_plain);
     if (status || !add_special)
         return status;
     if (encoding->allow_control && !vocabulary_has_words(&tokenizer->bpe.vocabulary))
@@ -267,7 +269,7 @@ tare_status tare_tokenizer_encode(const tare_tokenizer *tokenizer, const char *t
 }
 
 tare_status tokenizer_encode(const tare_tokenizer *tokenizer, const tare_allocator *allocator,
-                             const char *text, uint64_t text_bytes, const uint8_t *marks,
+                             const char *text, uint64_t text_bytes, const struct marks *marks,
                              uint32_t flags, tare_token **tokens, uint64_t *token_count,
                              tare_error *error) {
     struct text whole = {text, text_bytes == TARE_WHOLE_STRING ? strlen(text) : text_bytes};
@@ -284,7 +286,7 @@ tare_status tokenizer_encode(const tare_tokenizer *tokenizer, const tare_allocat
         .steps = &steps,
         .allow_control = flags & TARE_ENCODE_PARSE_CONTROL,
         .start = text,
-        .marks = marks,
+        .marks = marks ? *marks : (struct marks){0},
         .error = error,
         .matcher = matcher_create(allocator, whole.bytes),
     };

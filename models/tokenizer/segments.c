@@ -53,8 +53,9 @@ tare_status tare_tokenizer_encode_segments(const tare_tokenizer *tokenizer,
         memset(marks + done, !segments[i].flags, count);
         done += count;
     }
-    status = tokenizer_encode(tokenizer, tokenizer_allocator(tokenizer), text, bytes, marks,
-                              flags | TARE_ENCODE_PARSE_CONTROL, tokens, token_count, error);
+    status = tokenizer_encode(tokenizer, tokenizer_allocator(tokenizer), text, bytes,
+                              &(struct marks){.bytes = marks}, flags | TARE_ENCODE_PARSE_CONTROL,
+                              tokens, token_count, error);
     memory_free(text);
     return status;
 }

@@ -19,11 +19,18 @@ bool tokenizer_is_present(const struct checkpoint *checkpoint);
  * only where it is missing, which is right for both. */
 enum { ENCODE_AS_CHAT = 1 << 16 };
 
+/* Which bytes of a text must stay text. A marked byte is never part of a control token, nor of one
+ * of `tokens`, which are added tokens that the files do not call special. */
+struct marks {
+    const uint8_t *bytes; /* a 0 or 1 for each; null if none is marked */
+    const tare_token *tokens;
+    uint32_t token_count;
+};
+
 /* As tare_tokenizer_encode, with arguments that are not null, and all memory from `allocator`: give
- * `*tokens` to memory_free. `marks` is null, or has a 0 or 1 for each byte: one marked 1 is never
- * part of a control token. */
+ * `*tokens` to memory_free. `marks` may be null. */
 tare_status tokenizer_encode(const tare_tokenizer *tokenizer, const tare_allocator *allocator,
-                             const char *text, uint64_t text_bytes, const uint8_t *marks,
+                             const char *text, uint64_t text_bytes, const struct marks *marks,
                              uint32_t flags, tare_token **tokens, uint64_t *token_count,
                              tare_error *error);
 /* The runtime's. */
