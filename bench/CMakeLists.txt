@@ -21,6 +21,8 @@ add_dependencies(tare-bench-call tare-cpu)
 if(TARE_MODELS)
     add_executable(tare-bench-decode EXCLUDE_FROM_ALL bindings/decode.c)
     target_link_libraries(tare-bench-decode PRIVATE tare::models)
+    add_executable(tare-bench-cancel EXCLUDE_FROM_ALL cancel.c)
+    target_link_libraries(tare-bench-cancel PRIVATE tare::models Threads::Threads)
 endif()
 if(TARE_MODELS AND TARE_TESTS) # which bring a C++ compiler
     add_executable(tare-bench-decode-cpp EXCLUDE_FROM_ALL bindings/decode.cpp)
