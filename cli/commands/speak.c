@@ -1,5 +1,5 @@
 /* tare speak. Audio goes to its file as it is made, so a run that is cut short leaves one that
- * plays. */
+ * plays. An earlier file is replaced only by the whole speech. */
 #include "cli/commands/commands.h"
 #include "cli/hub/locate.h"
 #include "cli/output/console.h"
@@ -7,6 +7,7 @@
 #include "cli/reply.h"
 #include "support/error.h"
 #include "support/numbers.h"
+#include "support/replace.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -15,6 +16,7 @@
 #include <sndfile.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 /* A WAV file counts its bytes in 32 bits. */
@@ -34,6 +36,8 @@ struct speech {
     struct input input;
     uint64_t seed;
     SNDFILE *file;
+    struct replacement replacement;
+    bool has_draft; /* the audio is in the replacement's draft */
     bool is_piped;
     bool is_cancelled;
     struct progress progress;
@@ -82,15 +86,35 @@ static tare_status fail_writing(const struct speech *speech, const char *cause, 
                 writes_to_output(arguments) ? "to standard output" : arguments->output, cause);
 }
 
+/* Gives a descriptor, or else sets errno. A file that holds something gets a draft beside it. */
+static int open_named(struct speech *speech, const char *path) {
+    int descriptor = open(path, O_WRONLY | O_CREAT | O_CLOEXEC, 0666);
+    struct stat earlier;
+    if (descriptor < 0 || fstat(descriptor, &earlier) != 0 || !S_ISREG(earlier.st_mode) ||
+        !earlier.st_size)
+        return descriptor;
+    close(descriptor);
+    replacement_begin(&speech->replacement, path, 0);
+    errno = speech->replacement.cause;
+    if (speech->replacement.cause)
+        return -1;
+    speech->has_draft = true;
+    fchmod(speech->replacement.descriptor, earlier.st_mode & ACCESSPERMS);
+    return dup(speech->replacement.descriptor);
+}
+
 /* A WAV file begins with its length, so a pipe gets the AU format, which need not. */
 static tare_status open_file(struct speech *speech, tare_error *error) {
     const struct arguments *arguments = &speech->job->arguments;
-    int descriptor = writes_to_output(arguments)
-                         ? dup(STDOUT_FILENO)
-                         : open(arguments->output, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666);
+    int descriptor =
+        writes_to_output(arguments) ? dup(STDOUT_FILENO) : open_named(speech, arguments->output);
     if (descriptor < 0)
         return fail_writing(speech, strerror(errno), error);
     speech->is_piped = lseek(descriptor, 0, SEEK_CUR) < 0;
+    if (!speech->is_piped && fcntl(descriptor, F_GETFL) & O_APPEND) {
+        close(descriptor);
+        return fail_writing(speech, "a WAV file cannot be appended to", error);
+    }
     SF_INFO format = {
         .samplerate = (int)tare_speech_sample_rate(speech->job->model),
         .channels = 1,
@@ -114,6 +138,29 @@ static tare_status write_samples(struct speech *speech, const tare_audio *audio,
         return TARE_OK;
     /* A reader that has closed its pipe wants no more, which is no failure. */
     return errno == EPIPE ? TARE_ERROR_CANCELLED : fail_writing(speech, strerror(errno), error);
+}
+
+/* Takes and gives the outcome of the run. A part of the speech stays in its draft. */
+static tare_status close_file(struct speech *speech, tare_status status, tare_error *error) {
+    struct replacement *replacement = &speech->replacement;
+    int closing = speech->file ? sf_close(speech->file) : 0;
+    if (status == TARE_OK && closing)
+        status = fail_writing(speech, sf_error_number(closing), error);
+    if (!speech->has_draft)
+        return status;
+    if (status == TARE_OK && !speech->is_cancelled) {
+        speech->has_draft = false;
+        if (!replacement_finish(replacement, REPLACE_DURABLY))
+            status = fail_writing(speech, strerror(replacement->cause), error);
+    } else if (speech->sample_count) {
+        close(replacement->descriptor);
+        console_say("%s is unchanged; the speech so far is in %s", speech->job->arguments.output,
+                    replacement->draft);
+    } else {
+        speech->has_draft = false;
+        replacement_abandon(replacement);
+    }
+    return status;
 }
 
 /* ---- Speaking ---- */
@@ -157,10 +204,14 @@ static tare_status begin(struct speech *speech, tare_error *error) {
         .end_probability = arguments->end_probability,
     };
     tare_status status = tare_speaker_set_voice(speaker, arguments->voice, error);
-    if (status == TARE_OK)
-        status =
-            tare_speaker_say(speaker, speech->input.text, speech->input.bytes, &options, error);
-    return status == TARE_OK ? open_file(speech, error) : status;
+    if (status != TARE_OK)
+        return status;
+    return tare_speaker_say(speaker, speech->input.text, speech->input.bytes, &options, error);
+}
+
+static tare_status fail_silent(const struct speech *speech, tare_error *error) {
+    return speech->passage_count ? fail(error, TARE_ERROR_STATE, "the model made no sound at all")
+                                 : fail(error, TARE_ERROR_ARGUMENT, "the text has nothing to say");
 }
 
 static tare_status take_steps(struct speech *speech, tare_error *error) {
@@ -169,8 +220,10 @@ static tare_status take_steps(struct speech *speech, tare_error *error) {
         double started = console_seconds();
         tare_status status = tare_speaker_next(speech->job->speaker, &audio, error);
         if (!audio)
-            return status;
+            return status != TARE_OK || speech->sample_count ? status : fail_silent(speech, error);
         speech->stage_seconds[audio->stage] += console_seconds() - started;
+        if (!speech->file && (status = open_file(speech, error)) != TARE_OK)
+            return status;
         if (audio->sample_count && (status = write_samples(speech, audio, error)) != TARE_OK)
             return status;
         if (audio->ends_passage)
@@ -189,11 +242,7 @@ static tare_status speak(struct speech *speech, tare_error *error) {
     progress_finish(&speech->progress);
     reply_finish();
     speech->is_cancelled = status == TARE_ERROR_CANCELLED;
-    if (speech->is_cancelled)
-        status = TARE_OK;
-    int closing = speech->file ? sf_close(speech->file) : 0;
-    return status == TARE_OK && closing ? fail_writing(speech, sf_error_number(closing), error)
-                                        : status;
+    return close_file(speech, speech->is_cancelled ? TARE_OK : status, error);
 }
 
 static void explain(const struct speech *speech) {
@@ -219,6 +268,9 @@ static void explain(const struct speech *speech) {
                              (json_int_t)speech->warning_count, "stop",
                              speech->is_cancelled ? "cancelled" : "end", "seed",
                              (json_int_t)speech->seed, "stage_seconds", stages));
+    if (speech->has_draft)
+        report_members(&job->report,
+                       json_pack("{so}", "draft", report_name(speech->replacement.draft)));
 }
 
 tare_status command_speak(struct job *job, tare_error *error) {

@@ -2,9 +2,12 @@
 #include "tests/cli/spawn.h"
 #include "tests/models/bark/speaking.h"
 
+#include <fcntl.h>
+#include <glob.h>
 #include <math.h>
 #include <signal.h>
 #include <stdio.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -83,19 +86,75 @@ Test(command, gives_a_pipe_the_au_format) {
     cr_expect_arr_eq(bytes, ".snd", 4);
 }
 
-Test(command, leaves_a_file_that_plays_when_it_is_interrupted) {
+/* The first file that matches the pattern, or null. */
+static const char *find_file(const char *pattern) {
+    glob_t found;
+    const char *path = glob(pattern, 0, NULL, &found) ? NULL : text_of("%s", found.gl_pathv[0]);
+    globfree(&found);
+    return path;
+}
+
+static bool has_audio(const char *path) {
+    struct stat facts;
+    return path && stat(path, &facts) == 0 && facts.st_size > HEADER_BYTES;
+}
+
+/* Interrupts a run to out.wav once a file that matches the pattern has audio. */
+static const json_t *interrupt_at(const char *pattern) {
     const char *text = write_words("long.txt", 200000);
     struct child child = child_start(
         (struct launch){.words = WORDS("speak", QUICK, "-f", text, "-o", "out.wav", "--json")});
-    struct stat facts;
-    for (int i = 0; i < 20000 && (stat("out.wav", &facts) || facts.st_size <= HEADER_BYTES); i++)
-        usleep(1000);
+    for (int i = 0; i < 2000 && !has_audio(find_file(pattern)); i++)
+        usleep(10000);
     kill(child.id, SIGINT);
     const json_t *result = result_of(child_finish(child));
+    cr_expect_str_eq(string_at(result, "stop"), "cancelled");
+    cr_assert(has_audio(find_file(pattern)));
+    size_t count;
+    read_wav(find_file(pattern), &count);
+    cr_expect_eq(integer_at(result, "samples"), (int64_t)count);
+    return result;
+}
+
+Test(command, leaves_a_file_that_plays_when_it_is_interrupted) {
+    cr_expect_null(json_object_get(interrupt_at("out.wav"), "draft"));
+}
+
+Test(command, keeps_both_an_earlier_file_and_the_speech_so_far_when_it_is_interrupted) {
+    file_write("out.wav", "old", 3);
+    const char *draft = string_at(interrupt_at("out.wav.*"), "draft");
+    cr_expect_str_eq(strrchr(draft, '/') + 1, find_file("out.wav.*"));
+    cr_expect_str_eq(file_read("out.wav", NULL), "old");
+}
+
+Test(command, keeps_an_earlier_file_when_writing_fails) {
+    const char *model = quick_with("\"max_new_tokens\": 200", "", "");
+    file_write("out.wav", "old", 3);
+    struct rlimit usual;
+    cr_assert_eq(getrlimit(RLIMIT_FSIZE, &usual), 0);
+    signal(SIGXFSZ, SIG_IGN);
+    setrlimit(RLIMIT_FSIZE, &(struct rlimit){1024, usual.rlim_max});
+    struct child child = child_start((struct launch){
+        .words = WORDS("speak", model, "-p", "Hi", "-o", "out.wav", "--temp", "0")});
+    setrlimit(RLIMIT_FSIZE, &usual);
+    struct outcome outcome = child_finish(child);
+    cr_assert(outcome.status == 1 && strstr(outcome.messages, "out.wav: File too large"), "%d: %s",
+              outcome.status, outcome.messages);
+    cr_expect_str_eq(file_read("out.wav", NULL), "old");
+    cr_assert(has_audio(find_file("out.wav.*")));
+    cr_expect(strstr(outcome.messages, find_file("out.wav.*")));
+}
+
+Test(command, replaces_an_earlier_file_through_a_link_and_with_its_permissions) {
+    cr_assert_eq(chmod(write_words("out.wav", 1000), 0640), 0);
+    cr_assert_eq(symlink("out.wav", "link"), 0);
+    TARE_JSON("speak", QUICK, "-p", "Hi", "-o", "link", "--temp", "0");
     size_t count;
     read_wav("out.wav", &count);
-    cr_expect_eq(integer_at(result, "samples"), (int64_t)count);
-    cr_expect_str_eq(string_at(result, "stop"), "cancelled");
+    cr_expect_eq(count, 9 * (size_t)FRAME_SAMPLES);
+    struct stat facts;
+    cr_expect(stat("out.wav", &facts) == 0 && (facts.st_mode & ACCESSPERMS) == 0640);
+    cr_expect_null(find_file("out.wav.*"));
 }
 
 Test(command, refuses_what_it_cannot_do_and_keeps_the_old_file) {
@@ -111,7 +170,15 @@ Test(command, refuses_what_it_cannot_do_and_keeps_the_old_file) {
     check_failure(TARE("speak", model, "-p", "Hi", "-o", "/dev/full"), 1, "cannot write /dev/full");
     check_failure(TARE("speak", FIXTURE("llama"), "-p", "Hi", "-o", "old.wav"), 1, "not speaking");
     check_failure(TARE("run", model, "-p", "Hi"), 1, "is for speaking");
+    check_failure(TARE("speak", model, "-p", " \n", "-o", "old.wav"), 2, "nothing to say");
+    struct outcome silent =
+        TARE("speak", model, "-p", "Hi", "-o", "old.wav", "--end-probability", "1e-30");
+    cr_expect(silent.status == 1 && strstr(silent.messages, "no sound"), "%s", silent.messages);
+    check_failure(SPAWN(.words = WORDS("speak", model, "-p", "Hi", "-o", "-"),
+                        .output = open("old.wav", O_WRONLY | O_APPEND | O_CLOEXEC)),
+                  1, "cannot be appended to");
     cr_expect_str_eq(file_read("old.wav", NULL), "old");
+    cr_expect_null(find_file("old.wav.*"));
 }
 
 Test(command, lists_voices_and_stages) {
