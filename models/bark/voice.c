@@ -112,6 +112,10 @@ static tare_status read_archive(struct voice *voice, const struct file *file, ta
         snprintf(name, sizeof name, "%s.npy", TRACK_NAMES[i]);
         struct zip_member member;
         status = zip_find(&zip, name, &member, error);
+        if (status == TARE_ERROR_UNSUPPORTED)
+            error_set(error, status,
+                      "is compressed or encrypted; tare reads a voice that was saved by "
+                      "numpy.savez, and not by numpy.savez_compressed");
         if (status)
             break;
         status = read_track(&voice->tracks[i], file, member, runtime, error);

@@ -69,6 +69,17 @@ Test(voice, is_refused_if_its_files_are_missing_or_outside_the_folder) {
     check_refusal("../bark-1/a.npy", "?", "", TARE_ERROR_FORMAT, "no file inside the folder");
 }
 
+Test(voice, that_is_compressed_is_refused_with_the_remedy) {
+    enum { METHOD_OFFSET = 10, DEFLATE = 8 }; /* in an entry of the archive's directory */
+    size_t bytes = file_bytes(bark_fixture("brief.npz"));
+    char *archive = read_file(bark_fixture("brief.npz"));
+    ((char *)memmem(archive, bytes, "PK\1\2", 4))[METHOD_OFFSET] = DEFLATE;
+    tare_speaker *speaker = open_speaker(QUICK, NULL);
+    REFUSED(tare_speaker_set_voice(speaker, test_file("small.npz", archive, bytes), &error),
+            TARE_ERROR_UNSUPPORTED, "saved by numpy.savez, and not by numpy.savez_compressed");
+    tare_speaker_release(speaker);
+}
+
 Test(voice, stays_as_it_was_when_another_is_refused) {
     tare_speaker *speaker = open_speaker(QUICK, NULL);
     struct spoken before = speak_as(speaker, TINY_VOICE);
