@@ -14,6 +14,7 @@
 #define GGUF FIXTURE("llama.gguf")
 #define FORM(name) FIXTURE("forms/" name)
 #define ENCODER TARE_SOURCE_DIR "/tests/models/embed/fixtures/bert"
+#define BARK TARE_SOURCE_DIR "/tests/models/bark/fixtures/"
 #define TARE_FETCH TARE_BUILD_DIR "/libexec/tare/tare-fetch"
 #define SCORE(model) "score", model, "-p", "Hello, world", "-t", "1"
 
@@ -154,6 +155,49 @@ Test(hub, templates_pooling_and_one_voice_come_with_a_folder) {
     cr_expect(other_voice->sent_bytes == 0 && other->sent_bytes == 0);
     cr_expect(strstr(fetch_voice("c").output, "would leave the cache"));
     cr_expect_neq(access("c.npy", F_OK), 0);
+}
+
+#define SPEAK(model, output) "speak", model, "-p", "Hi", "-o", output, "--temp", "0"
+
+Test(hub, a_voice_is_downloaded_when_it_is_first_spoken_in) {
+    static const char *const names[] = {"config.json",
+                                        "tokenizer.json",
+                                        "pytorch_model.bin",
+                                        "speaker_embeddings_path.json",
+                                        "speaker_embeddings/v2/tiny_speaker_semantic_prompt.npy",
+                                        "speaker_embeddings/v2/tiny_speaker_coarse_prompt.npy",
+                                        "speaker_embeddings/v2/tiny_speaker_fine_prompt.npy"};
+    const char *voice = "v2/tiny_speaker";
+    struct mock_file *last = NULL;
+    for (size_t i = 0; i < COUNT_OF(names); i++)
+        last =
+            mock_hub_add(&hub, names[i],
+                         file_copy(text_of(BARK "tiny/%s", names[i]), text_of("a/%s", names[i])));
+    mock_hub_add(&hub, "generation_config.json",
+                 file_copy(BARK "narrow.json", "a/generation_config.json"));
+    cr_expect_str_eq(TARE("speak", "hf:acme/tiny", "--voices").output, text_of("%s\n", voice));
+    TARE_JSON(SPEAK("hf:acme/tiny", "plain.wav"));
+    cr_expect_eq(last->sent_bytes, 0);
+    setenv("HF_HUB_OFFLINE", "1", 1);
+    check_failure(TARE(SPEAK("hf:acme/tiny", "hub.wav"), "--voice", voice), 1,
+                  "_prompt.npy is not in the cache");
+    unsetenv("HF_HUB_OFFLINE");
+
+    TARE_JSON(SPEAK("hf:acme/tiny", "hub.wav"), "--voice", voice);
+    TARE_JSON(SPEAK("a", "local.wav"), "--voice", voice);
+    size_t bytes, local_bytes, plain_bytes;
+    const char *audio = file_read("hub.wav", &bytes), *local = file_read("local.wav", &local_bytes);
+    const char *plain = file_read("plain.wav", &plain_bytes);
+    cr_expect(bytes == local_bytes && memcmp(audio, local, bytes) == 0);
+    cr_expect(bytes != plain_bytes || memcmp(audio, plain, bytes) != 0);
+    for (int i = 0; i < hub.file_count; i++)
+        cr_expect_lt(hub.files[i].sent_bytes, 2 * hub.files[i].bytes, "%s", hub.files[i].name);
+
+    int requests = hub.requests;
+    TARE_JSON(SPEAK("hf:acme/tiny", "hub.wav"), "--voice", voice);
+    TARE_JSON(SPEAK("hf:acme/tiny", "hub.wav"), "--voice", text_of(BARK "brief.npz"));
+    check_failure(TARE(SPEAK("hf:acme/tiny", "hub.wav"), "--voice", "nobody"), 2, voice);
+    cr_expect_eq(hub.requests, requests);
 }
 
 Test(hub, what_another_program_cached_needs_no_request) {
