@@ -14,7 +14,7 @@ struct replacement {
     char draft[PATH_MAX];
 };
 
-/* `bytes` is the size that the file will have. A link is followed, and stays a link. */
+/* `bytes` is the size that the file will have. A link to a file is followed, and stays a link. */
 void replacement_begin(struct replacement *file, const char *path, uint64_t bytes);
 void replacement_write(struct replacement *file, const void *data, uint64_t bytes);
 

@@ -408,7 +408,8 @@ typedef struct tare_piece {
 } tare_piece;
 
 /* Appends a prompt and begins a reply to it. With TARE_REPLY_SHIFT, older tokens make room for the
- * prompt. An empty prompt goes on from the sequence, or else from the start token. */
+ * prompt, which therefore must not lie in tare_sequence_tokens. An empty prompt goes on from the
+ * sequence, or else from the start token. */
 TARE_API tare_status tare_sequence_prompt_tokens(tare_sequence *sequence, const tare_token *tokens,
                                                  uint64_t token_count,
                                                  const tare_reply_options *options,

@@ -118,6 +118,7 @@ static void conclude(struct batch batch, bool has_failed) {
     for (const struct member *member = batch.members; member < batch.end; member++) {
         tare_sequence *sequence = member->sequence;
         sequence->is_computing = false;
+        sequence->is_in_batch = false;
         sequence->computed = min_u64(sequence->computed, sequence->length);
         if (has_failed) {
             sequence->length = max_u64(member->old_length, sequence->computed);
@@ -139,6 +140,7 @@ tare_status batch_compute(tare_context *context, uint32_t count, tare_error *err
         sequence->computed = min_u64(sequence->computed, sequence->length - member->logit_rows);
         sequence->logit_rows = 0;
         sequence->is_computing = !member->is_rider;
+        sequence->is_in_batch = true;
         member->first = sequence->computed;
     }
     set_others_aside(context);

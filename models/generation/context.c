@@ -136,7 +136,7 @@ tare_status tare_context_trace(tare_context *context, tare_trace_function functi
 tare_sequence *context_next(const tare_context *context, const tare_sequence *previous) {
     uint32_t count = context->model->info.sequence_count;
     for (uint32_t i = previous ? previous - context->sequences + 1 : 0; i < count; i++)
-        if (context->sequences[i].is_open)
+        if (context->sequences[i].is_open || context->sequences[i].is_in_batch)
             return &context->sequences[i];
     return NULL;
 }

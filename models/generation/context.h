@@ -44,7 +44,7 @@ static inline tare_tensor context_cache(const tare_context *context, uint32_t in
     return context->model->chosen.ports.first_cache + index;
 }
 
-/* The open sequence after `previous`, or for null the first. Null after the last. */
+/* The sequence in use after `previous`, or for null the first. Null after the last. */
 tare_sequence *context_next(const tare_context *context, const tare_sequence *previous);
 
 #endif

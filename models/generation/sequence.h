@@ -33,6 +33,7 @@ struct tare_sequence {
     atomic_bool is_open;
     atomic_bool is_cancelled;
     atomic_bool is_computing; /* at its own request */
+    bool is_in_batch;         /* then it keeps its slots, even if another thread releases it */
 
     tare_token *tokens;
     uint32_t length;

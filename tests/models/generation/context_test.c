@@ -1,4 +1,5 @@
 /* Several sequences in one context. */
+#include "models/generation/batch.h"
 #include "support/numbers.h"
 #include "tests/models/together.h"
 
@@ -199,4 +200,31 @@ Test(context, learned_positions_bound_each_sequence_and_not_the_context) {
     REFUSED(try_model(fixture("gpt2"), 0, MODEL(.sequence_count = TARE_MAX_SEQUENCES + 1), &model),
             TARE_ERROR_BOUNDS, "limit of 1024");
     tare_sequence_release(sequence);
+}
+
+/* Another thread may release a reply just after it was chosen to ride along. No call lets a test in
+ * at that moment, so this makes the batch by hand. */
+Test(context, a_rider_that_is_released_writes_over_no_other_sequence) {
+    const tare_token *text = read_expected("llama").tokens;
+    tare_sequence *rider =
+        open_sequence(fixture("llama"), MODEL(.context_tokens = 20, .sequence_count = 2,
+                                              .cache_type = TARE_TYPE_F32));
+    tare_sequence *asker = add_beside(rider);
+    tare_sequence *solo = open_sequence(fixture("llama"), MODEL(.cache_type = TARE_TYPE_F32));
+    /* The rider's next slot is the asker's first. */
+    OK(tare_sequence_evaluate(rider, text + 50, 4, 0, &error));
+    OK(tare_sequence_evaluate(asker, text, 16, 0, &error));
+    OK(tare_sequence_rewind(asker, 10, &error));
+    sequence_append(rider, text + 54, 1);
+    sequence_append(asker, text + 10, 1);
+    tare_context *context = asker->context;
+    context->members[0] = (struct member){asker, 1, .old_length = 11};
+    context->members[1] = (struct member){rider, 1, .old_length = 5, .is_rider = true};
+    tare_sequence_release(rider);
+    OK(batch_compute(context, 2, &error));
+    cr_expect_eq(tare_sequence_room(asker), 9);
+    OK(tare_sequence_evaluate(solo, text, 11, 0, &error));
+    cr_expect_lt(next_difference(asker, solo), 2e-4);
+    tare_sequence_release(asker);
+    tare_sequence_release(solo);
 }
