@@ -7,14 +7,15 @@
 static struct sigaction python_action;
 static void (*cancel_function)(void *);
 static void *_Atomic cancelled_handle;
-static atomic_int running_handlers, was_interrupted;
+static void *_Atomic interrupted_handle;
+static atomic_int running_handlers;
 
 static void interrupt(int number) {
     running_handlers++;
     void *handle = cancelled_handle;
     if (handle) {
         cancel_function(handle);
-        was_interrupted = 1;
+        interrupted_handle = handle;
     }
     running_handlers--;
     python_action.sa_handler(number);
@@ -33,11 +34,15 @@ void interrupt_begin(void *cancel, void *handle) {
     sigaction(SIGINT, &action, NULL);
 }
 
-int interrupt_end(void) {
-    if (atomic_exchange(&cancelled_handle, NULL))
-        sigaction(SIGINT, &python_action, NULL);
+void interrupt_end(void *handle) {
+    if (!atomic_compare_exchange_strong(&cancelled_handle, &handle, NULL))
+        return;
+    sigaction(SIGINT, &python_action, NULL);
     /* A handler on another thread may still hold the handle. */
     while (running_handlers)
         continue;
-    return atomic_exchange(&was_interrupted, 0);
+}
+
+int interrupt_take(void *handle) {
+    return atomic_compare_exchange_strong(&interrupted_handle, &handle, NULL);
 }

@@ -5,7 +5,9 @@
 
 /* `cancel` is a function of tare's that takes the handle. */
 void interrupt_begin(void *cancel, void *handle);
-/* Whether there was a Ctrl-C. It does no harm without a beginning. */
-int interrupt_end(void);
+/* These do nothing for a handle that has not begun, such as that of a call within a callback. */
+void interrupt_end(void *handle);
+/* Whether a Ctrl-C has cancelled it since this was last asked. */
+int interrupt_take(void *handle);
 
 #endif

@@ -6,6 +6,7 @@ import itertools
 import signal
 import threading
 from collections.abc import Iterator
+from contextlib import AbstractContextManager
 from types import TracebackType
 from typing import Any, Self
 
@@ -94,18 +95,30 @@ class Handle:
     _kept: object  # Python objects whose memory it uses
 
     def _open(self, function: Any, *arguments: Any, kept: object = None) -> None:
-        self._own(result(f"tare_{self._kind} *", function, *arguments), kept)
-
-    def _own(self, handle: Any, kept: object) -> None:
-        self._handle = ffi.gc(handle, getattr(lib, f"tare_{self._kind}_release"))
+        made, release = ffi.new(f"tare_{self._kind} **"), self._release_function()
         self._kept = kept
+        try:
+            call(function, *arguments, made)
+        except BaseException:
+            release(made[0])  # Ctrl-C is raised once the call has returned, even if it succeeded
+            raise
+        self._handle = ffi.gc(made[0], release)
+
+    @classmethod
+    def _release_function(cls) -> Any:
+        return getattr(lib, f"tare_{cls._kind}_release")
 
     @classmethod
     def _shared(cls, handle: Any, kept: object) -> Self:
         getattr(lib, f"tare_{cls._kind}_retain")(handle)
         made = cls.__new__(cls)
-        made._own(handle, kept)
+        made._handle, made._kept = ffi.gc(handle, cls._release_function()), kept
         return made
+
+    def _close(self) -> None:
+        """Releases it now. Only for an object that the user has never had."""
+        handle, self._handle = self._handle, ffi.NULL
+        ffi.release(handle)
 
     def __reduce__(self) -> str:
         raise TypeError(f"a {type(self).__name__} cannot be copied or pickled")
@@ -115,18 +128,14 @@ class Turn:
     """Lets one thread at a time use an object, and no callback re-enter it."""
 
     def __init__(self) -> None:
-        self._lock = threading.Lock()
-        self._owner: int | None = None
+        self._lock: Any = threading.RLock()
 
-    def __enter__(self) -> None:
-        if self._owner == threading.get_ident():
+    def __call__(self) -> AbstractContextManager[object]:
+        """The lock itself, as Ctrl-C could end Python code between locking and unlocking."""
+        if self._lock._is_owned():
             raise Error(Status.ERROR_STATE, "a callback cannot use the object that called it")
-        self._lock.acquire()
-        self._owner = threading.get_ident()
-
-    def __exit__(self, *_: object) -> None:
-        self._owner = None
-        self._lock.release()
+        lock: AbstractContextManager[object] = self._lock
+        return lock
 
 
 class Worker(Handle):
@@ -145,10 +154,13 @@ class Worker(Handle):
         ):
             return call(function, *arguments)
         try:
-            lib.interrupt_begin(_address(f"tare_{self._kind}_cancel"), self._handle)
-            call(function, *arguments)
+            try:
+                lib.interrupt_begin(_address(f"tare_{self._kind}_cancel"), self._handle)
+                call(function, *arguments)
+            finally:
+                lib.interrupt_end(self._handle)  # as it returns, Python may raise for a Ctrl-C
         finally:
-            if lib.interrupt_end():
+            if lib.interrupt_take(self._handle):
                 # It may have come too late for this call, and must not end a later one.
                 self.cancel()
                 self._take_cancellation(function, *arguments)

@@ -42,24 +42,24 @@ class Chat(Handle):
 
     def __init__(self, place: Model | Sequence, format: ChatFormat | None = None) -> None:
         self.sequence = place if isinstance(place, Sequence) else Sequence(place)
-        with self.sequence._turn:
+        with self.sequence._turn():
             self._open(
                 lib.tare_chat_open, self.sequence._handle, format._handle if format else ffi.NULL
             )
 
     @property
     def messages(self) -> list[Message]:
-        with self.sequence._turn:
+        with self.sequence._turn():
             return [Message.read(each) for each in listed(lib.tare_chat_message, self._handle)]
 
     def add(self, role: Role | str, text: str) -> None:
         """Appends a message, such as the system's, and computes nothing."""
         message = [_message(role, text)]
-        with self.sequence._turn:
+        with self.sequence._turn():
             call(lib.tare_chat_add, self._handle, message)
 
     def rewind(self, message_count: int = 0) -> None:
-        with self.sequence._turn:
+        with self.sequence._turn():
             call(lib.tare_chat_rewind, self._handle, message_count)
 
     def prompt(
@@ -68,6 +68,6 @@ class Chat(Handle):
         """Appends a message now, and returns the reply, which is written as it is read."""
         given = Options("tare_reply_options", options)
         message = ffi.NULL if text is None else [_message(role, text)]
-        with self.sequence._turn:
+        with self.sequence._turn():
             self.sequence._compute(lib.tare_chat_prompt, self._handle, message, given.c)
         return self.sequence._pieces(lib.tare_chat_next, self._handle)

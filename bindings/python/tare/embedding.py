@@ -27,7 +27,7 @@ class Embedder(Worker):
 
     def _rows(self, row_count: int, function: Any, *arguments: Any) -> Floats:
         rows = np.empty((row_count, self.info.width), np.float32)
-        with self._turn:
+        with self._turn():
             self._compute(function, self._handle, *arguments, pointer("float", rows))
         return rows
 

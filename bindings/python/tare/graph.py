@@ -32,7 +32,7 @@ class Graph(Handle):
     def _build(self, function: Any, *arguments: Any) -> int:
         """A tensor that is None is absent."""
         self._check(arguments)
-        with self._turn:
+        with self._turn():
             made: int = function(self._handle, *(0 if x is None else x for x in arguments))
             call(lib.tare_graph_status, self._handle)
         return made
@@ -68,7 +68,7 @@ class Graph(Handle):
     def weight(self, name: str, data: NDArray[Any] | Checkpoint) -> Tensor:
         """A checkpoint's tensor, or an array. A dense array is used in place: leave it unchanged."""
         if isinstance(data, Checkpoint):
-            with self._turn:
+            with self._turn():
                 arguments = data._handle, string(name), self._handle
                 return Tensor(self, result("tare_tensor", lib.tare_checkpoint_weight, *arguments))
         types = [type for type, dtype in DTYPES.items() if data.dtype == dtype]
@@ -88,7 +88,7 @@ class Graph(Handle):
         """Freezes the graph."""
         given = Options("tare_plan_options", options)
         plan = Plan.__new__(Plan)
-        with self._turn:
+        with self._turn():
             plan._open(lib.tare_plan_create, self._handle, given.c, kept=self)
         plan.runtime = self.runtime
         return plan
@@ -116,7 +116,7 @@ class Tensor:
     def shape(self) -> tuple[int, ...]:
         """A symbolic size is the symbol itself."""
         handle = self.graph._handle
-        with self.graph._turn:
+        with self.graph._turn():
             rank = lib.tare_graph_rank(handle, self.number)
             return tuple(lib.tare_graph_dim(handle, self.number, axis) for axis in range(rank))
 

@@ -66,5 +66,10 @@ class Model(Handle):
             key: rest.pop(key) for key in options.keys() & SamplingOptions.__optional_keys__
         }
         sequence = Sequence(self)
-        sequence.set_sampling(**sampling)
-        return "".join(piece.text for piece in sequence.prompt(prompt, **rest))
+        try:
+            sequence.set_sampling(**sampling)
+            return "".join(piece.text for piece in sequence.prompt(prompt, **rest))
+        finally:
+            # A traceback would keep them, and with them what may be the model's only session.
+            sequence._close()
+            sequence.context._close()

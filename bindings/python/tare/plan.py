@@ -95,5 +95,5 @@ class Session(Worker):
 
     def run(self, *sizes: int, stage: int = 0) -> None:
         """`sizes` has a value for each symbol, in the order they were declared."""
-        with self._turn:
+        with self._turn():
             self._compute(lib.tare_session_run, self._handle, stage, sizes, len(sizes))

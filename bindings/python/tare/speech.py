@@ -25,13 +25,13 @@ class Speaker(Worker):
 
     def set_voice(self, voice: Path | None) -> None:
         """One of `voices`, an .npz file, or None for one that the model makes up."""
-        with self._turn:
+        with self._turn():
             call(lib.tare_speaker_set_voice, self._handle, string(voice) if voice else ffi.NULL)
 
     def stream(self, text: str, **options: Unpack[SpeechOptions]) -> Iterator[tuple[Audio, Floats]]:
         """Each step's progress and warnings, with its samples; most steps have none."""
         raw, given = text.encode(), Options("tare_speech_options", options)
-        with self._turn:
+        with self._turn():
             call(lib.tare_speaker_say, self._handle, raw, len(raw), given.c)
             self._text = raw  # the speaker does not copy it
         return self._steps()
@@ -39,7 +39,7 @@ class Speaker(Worker):
     def _steps(self) -> Iterator[tuple[Audio, Floats]]:
         found = ffi.new("tare_audio **")
         while True:
-            with self._turn:
+            with self._turn():
                 self._compute(lib.tare_speaker_next, self._handle, found)
                 if not (audio := found[0]):
                     return

@@ -1,6 +1,8 @@
+import itertools
 import logging
 import os
 import signal
+import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
@@ -172,3 +174,56 @@ def test_speech_is_that_of_transformers():
     np.testing.assert_allclose(
         speaker.say(reference.metadata("__metadata__.text"), greedy=True), wanted, atol=1e-3
     )
+
+
+def test_generating_again_after_a_failure_whose_traceback_lives():
+    model = llama(context_tokens=16)
+    with pytest.raises(tare.ContextError) as raised:
+        model.generate("in the " * 20)
+    assert model.generate("in", max_tokens=2, ignore_end=True) and raised.traceback
+
+
+def interrupted(work, moment):
+    """Presses Ctrl-C at that call or return, as those are where Python looks for signals."""
+    moments = itertools.count()
+
+    def watch(_, event, __):
+        if event in ("call", "c_return") and next(moments) == moment:
+            signal.raise_signal(signal.SIGINT)
+
+    try:
+        sys.setprofile(watch)
+        work()
+    except KeyboardInterrupt:
+        pass
+    finally:
+        sys.setprofile(None)
+    return next(moments) > moment
+
+
+def test_ctrl_c_at_any_moment_leaves_everything_usable():
+    model = llama(context_tokens=8)
+    for moment in itertools.count():
+        if not interrupted(lambda: tare.Sequence(model), moment):
+            break
+    sequence = tare.Sequence(model)
+    for moment in itertools.count():
+        if not interrupted(lambda: sequence.evaluate(TOKENS[:1]), moment):
+            break
+        sequence.rewind()
+        sequence.evaluate(TOKENS[:8])
+        check_logits(sequence)
+        sequence.rewind()
+    assert moment > 10
+
+
+def test_ctrl_c_in_a_call_within_a_callback_cancels_nothing_later():
+    outer, inner = (tare.Sequence(llama(batch_tokens=4)) for _ in range(2))
+    inner.set_progress(lambda *_: signal.raise_signal(signal.SIGINT))
+    outer.set_progress(lambda *_: inner.evaluate(TOKENS[:8]))
+    with pytest.raises(KeyboardInterrupt):
+        outer.evaluate(TOKENS[:8])
+    for sequence in outer, inner:
+        sequence.set_progress(None)
+        sequence.evaluate(TOKENS[4:8])
+        check_logits(sequence)
