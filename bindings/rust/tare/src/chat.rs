@@ -61,6 +61,11 @@ impl<'c> Chat<'c> {
         &self.1
     }
 
+    /// To change its sampling between replies, or to save it.
+    pub fn sequence_mut(&mut self) -> Sequence<'_> {
+        self.1.reborrow()
+    }
+
     pub fn messages(&self) -> impl Iterator<Item = (Role, Cow<'_, str>)> {
         unsafe { Info::list(|index| sys::tare_chat_message(self.0.0, index)) }.map(|each| {
             (

@@ -83,6 +83,11 @@ impl Tokenizer {
         unsafe { &*sys::tare_tokenizer_describe(self.0.0) }
     }
 
+    /// Each of them ends a reply.
+    pub fn end_tokens(&self) -> &[Token] {
+        unsafe { slice(self.info().end_tokens, self.info().end_token_count) }
+    }
+
     /// Empty if it has none.
     pub fn chat_template(&self) -> Cow<'_, str> {
         unsafe { text(sys::tare_tokenizer_chat_template(self.0.0)) }

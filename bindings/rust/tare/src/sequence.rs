@@ -5,6 +5,7 @@ use crate::handle::{Owned, slice};
 use crate::{
     Canceller, Choice, Error, Model, ReplyOptions, Result, SamplingOptions, Stop, Token, sys,
 };
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex};
 use std::{collections::HashMap, ffi::c_void, path::Path};
 
@@ -29,14 +30,13 @@ pub struct SequenceId(u64);
 pub struct Context {
     handle: Owned<sys::tare_context>,
     slots: HashMap<SequenceId, Slot>,
-    added: u64,
 }
 
 impl Context {
     pub fn new(model: &Model) -> Result<Self> {
         let made =
             produce(|made, error| unsafe { sys::tare_context_open(model.0.0, made, error) })?;
-        Ok(Self { handle: Owned(made), slots: HashMap::new(), added: 0 })
+        Ok(Self { handle: Owned(made), slots: HashMap::new() })
     }
 
     fn insert(
@@ -44,8 +44,9 @@ impl Context {
         made: *mut sys::tare_sequence,
         filter: Option<Arc<Filter>>,
     ) -> Result<Sequence<'_>> {
-        self.added += 1;
-        let id = SequenceId(self.added);
+        // One count for all contexts, so that none takes another's name for one of its own.
+        static ADDED: AtomicU64 = AtomicU64::new(1);
+        let id = SequenceId(ADDED.fetch_add(1, Ordering::Relaxed));
         self.slots.insert(id, Slot { handle: Owned(made), filter, progress: None });
         self.get(id)
     }
@@ -107,6 +108,10 @@ pub struct Sequence<'c> {
 impl Sequence<'_> {
     pub(crate) fn raw(&self) -> *mut sys::tare_sequence {
         self.slot.handle.0
+    }
+
+    pub(crate) fn reborrow(&mut self) -> Sequence<'_> {
+        Sequence { slot: self.slot, id: self.id }
     }
 
     pub fn id(&self) -> SequenceId {

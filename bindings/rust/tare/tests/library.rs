@@ -44,6 +44,8 @@ fn sequences_share_a_batch_and_a_file() -> Result<()> {
     context.get(b)?.save(&path)?;
     context.remove(b)?;
     assert!(context.get(b).is_err());
+    let mut other = Context::new(&open("fixtures/llama", ModelOptions::new())?)?;
+    assert!(context.get(other.add()?.id()).is_err());
     let mut restored = context.add()?;
     restored.restore(&path)?;
     assert_eq!(restored.tokens(), &tokens[..101]);
@@ -96,7 +98,7 @@ fn a_graph_keeps_its_first_error() -> Result<()> {
     let runtime = Runtime::new(&RuntimeOptions::new())?;
     let graph = Graph::new(&runtime)?;
     graph.output("y", graph.weight("w", &[3, 3], &[0.0; 8]));
-    assert!(graph.plan(&PlanOptions::new()).is_err());
+    assert!(graph.plan(&PlanOptions::new()).err().unwrap().message.contains("32"));
     let graph = Graph::new(&runtime)?;
     graph.permute(graph.input("x", Type::F32, &[2, 3]), &[0]);
     assert!(graph.plan(&PlanOptions::new()).err().unwrap().message.contains("2 axes"));
@@ -116,6 +118,10 @@ fn a_chat_follows_its_format() -> Result<()> {
     let reply = chat.prompt("hé", &ReplyOptions::new().max_tokens(5))?.text()?;
     assert!(chat.sequence().tokens().starts_with(&wanted));
     assert_eq!(chat.messages().last(), Some((Role::ASSISTANT, reply.into())));
+    let end = tokenizer.end_tokens()[0];
+    let ending = move |_: &[Token], logits: &mut [f32]| logits[end as usize] = 1e3;
+    chat.sequence_mut().set_sampling_with(&SamplingOptions::new(), ending)?;
+    assert_eq!(chat.prompt("hé", &ReplyOptions::new())?.next().unwrap()?.stop, Some(Stop::END));
     Ok(())
 }
 
