@@ -1,6 +1,8 @@
 """Python values as the library takes them, and its memory as NumPy arrays."""
 
+import functools
 import logging
+import operator
 import os
 from collections.abc import Callable, Mapping
 from typing import Any, TypeVar
@@ -45,7 +47,8 @@ def pointer(c_type: str, values: NDArray[Any]) -> Any:
 
 def array(data: Any, size: int, dtype: type[Item], owner: object) -> NDArray[Item]:
     """`size` bytes in place. The array keeps their owner alive."""
-    held = ffi.gc(ffi.cast("char *", data), lambda _: owner)
+    # The destructor only holds the owner. One written in Python could swallow a Ctrl-C.
+    held = ffi.gc(ffi.cast("char *", data), functools.partial(operator.is_, owner))
     return np.frombuffer(ffi.buffer(held, size), dtype)
 
 

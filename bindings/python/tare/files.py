@@ -1,5 +1,6 @@
 """What a model's files hold: tensors, metadata and the tokenizer."""
 
+import functools
 from typing import Any
 
 import numpy as np
@@ -83,6 +84,5 @@ class Tokenizer(Handle):
     def _tokens(self, function: Any, *arguments: Any) -> Tokens:
         tokens, count = ffi.new("tare_token **"), ffi.new("uint64_t *")
         call(function, *arguments, tokens, count)
-        handle = self._handle
-        owner = ffi.gc(tokens[0], lambda data: lib.tare_tokenizer_free_tokens(handle, data))
+        owner = ffi.gc(tokens[0], functools.partial(lib.tare_tokenizer_free_tokens, self._handle))
         return array(owner, 4 * count[0], np.int32, owner)

@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Iterator
-from typing import Unpack
+from typing import Any, Unpack
 
 import numpy as np
 
@@ -22,6 +22,11 @@ class Speaker(Worker):
         self._open(lib.tare_speaker_open, model._handle)
         self.sample_rate: int = lib.tare_speech_sample_rate(model._handle)
         self.voices = [text(name) for name in listed(lib.tare_speech_voice, model._handle)]
+
+    def _take_cancellation(self, function: Any, *arguments: Any) -> None:
+        # The text may have ended, and only a step of one takes it.
+        lib.tare_speaker_say(self._handle, b"a", 1, ffi.NULL, ffi.NULL)
+        function(*arguments, ffi.NULL)
 
     def set_voice(self, voice: Path | None) -> None:
         """One of `voices`, an .npz file, or None for one that the model makes up."""

@@ -227,3 +227,15 @@ def test_ctrl_c_in_a_call_within_a_callback_cancels_nothing_later():
         sequence.set_progress(None)
         sequence.evaluate(TOKENS[4:8])
         check_logits(sequence)
+
+
+def test_ctrl_c_in_a_step_of_speech_does_not_cancel_the_next_text():
+    speaker = tare.Speaker(tare.Model(BARK))
+    speaker.set_voice(speaker.voices[0])
+    wanted = speaker.say("hello", greedy=True)
+    for _ in range(10):  # most land in a step
+        with pytest.raises(KeyboardInterrupt):
+            threading.Timer(0.005, os.kill, [os.getpid(), signal.SIGINT]).start()
+            for _ in range(1000):
+                speaker.say("hello")
+        np.testing.assert_array_equal(speaker.say("hello", greedy=True), wanted)
