@@ -48,13 +48,14 @@ static tare_status absent(const struct checkpoint *checkpoint, const char *key,
                           enum setting_need need, tare_error *error) {
     if (need == SETTING_OPTIONAL)
         return TARE_OK;
-    return fail(error, TARE_ERROR_FORMAT, "%s: %s lacks '%s'", checkpoint->path, holder(checkpoint, key), own_key(key));
+    return fail(error, TARE_ERROR_FORMAT, "%s: %s lacks '%s'", checkpoint->path,
+                holder(checkpoint, key), own_key(key));
 }
 
 static tare_status mistyped(const struct checkpoint *checkpoint, const char *key,
                             const char *expected, tare_error *error) {
-    return fail(error, TARE_ERROR_FORMAT, "%s: '%s' in %s is not %s", checkpoint->path, own_key(key),
-                holder(checkpoint, key), expected);
+    return fail(error, TARE_ERROR_FORMAT, "%s: '%s' in %s is not %s", checkpoint->path,
+                own_key(key), holder(checkpoint, key), expected);
 }
 
 static bool as_integer(const struct value *value, int64_t *integer) {
