@@ -266,7 +266,7 @@ TARE_API tare_status tare_context_evaluate(tare_context *context,
 
 /* ---- Sequences: tokens and their part of a context ----
  *
- * Once a context is open, only tare_sequence_prompt and tare_sequence_restore allocate. A call that
+ * Once a context is open, only tare_sequence_prompt, saving and restoring allocate. A call that
  * is refused for its arguments changes nothing; one that is cancelled or fails keeps the batches
  * that it completed. Functions that a sequence calls back must not use its context. */
 

@@ -65,6 +65,23 @@ static tare_status put_rows(struct writer *writer, const tare_sequence *sequence
     return TARE_OK;
 }
 
+/* A slip of the hand must not put a sequence in the place of the model, or of anything else. */
+static tare_status check_replaceable(tare_runtime *runtime, const char *path, tare_error *error) {
+    tare_source *source;
+    tare_error cause;
+    tare_status status = tare_source_open(runtime, path, &source, &cause);
+    if (status)
+        return status == TARE_ERROR_FILE ? TARE_OK : fail(error, status, "%s", cause.message);
+    char magic[sizeof MAGIC];
+    uint64_t bytes = min_u64(tare_source_bytes(source), sizeof magic);
+    status = tare_source_read(source, 0, magic, bytes, error);
+    tare_source_release(source);
+    if (!status && memcmp(magic, MAGIC, bytes) != 0)
+        return fail(error, TARE_ERROR_FILE,
+                    "cannot save to %s: it exists, and is not a saved sequence", path);
+    return status;
+}
+
 tare_status tare_sequence_save(tare_sequence *sequence, const char *path, tare_error *error) {
     if (!sequence || !path)
         return fail_null(error, __func__);
@@ -76,7 +93,7 @@ tare_status tare_sequence_save(tare_sequence *sequence, const char *path, tare_e
                             .row_bytes = (uint32_t)sequence->context->row_bytes};
     memcpy(header.magic, MAGIC, sizeof MAGIC);
     tare_status status = identity_of(sequence->model, &header.identity, error);
-    if (status)
+    if (status || (status = check_replaceable(sequence->model->runtime, path, error)))
         return status;
     struct writer writer;
     XXH64_reset(&writer.checksum, 0);

@@ -25,8 +25,9 @@ Filter = Callable[[Tokens, Floats], object]
 Item = TypeVar("Item", bound=np.generic)
 
 
-def string(value: Path) -> Any:
-    raw = os.fsencode(value)
+def string(value: Path, is_path: bool = False) -> Any:
+    """Text is UTF-8, and a path is as the system has it."""
+    raw = value.encode() if isinstance(value, str) and not is_path else os.fsencode(value)
     if b"\0" in raw:
         raise ValueError(f"{value!r} has a zero character")
     return ffi.new("char[]", raw)
@@ -79,7 +80,9 @@ class Options:
             return setattr(self.c, name, value)
         item = ffi.typeof(old).item
         if item.cname == "char":
-            return setattr(self.c, name, self._keep(string(value)))
+            return setattr(
+                self.c, name, self._keep(string(value, name.endswith(("_path", "_folder"))))
+            )
         if isinstance(value, str):
             raise TypeError(f"{name} takes several values, not one string")
         if isinstance(value, Mapping):

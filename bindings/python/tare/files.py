@@ -37,7 +37,7 @@ class Checkpoint(Handle):
     _kind = "checkpoint"
 
     def __init__(self, path: Path, runtime: Runtime) -> None:
-        self._open(lib.tare_checkpoint_open, runtime._handle, string(path))
+        self._open(lib.tare_checkpoint_open, runtime._handle, string(path, is_path=True))
 
     @property
     def tensors(self) -> dict[str, TensorInfo]:
@@ -56,7 +56,7 @@ class Tokenizer(Handle):
 
     def __init__(self, path: Path, runtime: Runtime | None = None) -> None:
         runtime = runtime or Runtime()
-        self._open(lib.tare_tokenizer_open, runtime._handle, string(path))
+        self._open(lib.tare_tokenizer_open, runtime._handle, string(path, is_path=True))
 
     @property
     def info(self) -> TokenizerInfo:

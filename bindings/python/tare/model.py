@@ -29,7 +29,7 @@ class Model(Handle):
     ) -> None:
         self.runtime = runtime or Runtime()
         given = Options("tare_model_options", options)
-        self._open(lib.tare_model_open, self.runtime._handle, string(path), given.c)
+        self._open(lib.tare_model_open, self.runtime._handle, string(path, is_path=True), given.c)
         self.info = ModelInfo.read(lib.tare_model_describe(self._handle))
 
     @property

@@ -93,11 +93,11 @@ class Sequence(Worker):
 
     def save(self, path: Path) -> None:
         with self._turn():
-            call(lib.tare_sequence_save, self._handle, string(path))
+            call(lib.tare_sequence_save, self._handle, string(path, is_path=True))
 
     def restore(self, path: Path) -> None:
         with self._turn():
-            call(lib.tare_sequence_restore, self._handle, string(path))
+            call(lib.tare_sequence_restore, self._handle, string(path, is_path=True))
 
     def set_progress(self, function: Progress | None) -> None:
         context = ffi.new_handle(function)

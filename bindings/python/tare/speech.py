@@ -31,7 +31,11 @@ class Speaker(Worker):
     def set_voice(self, voice: Path | None) -> None:
         """One of `voices`, an .npz file, or None for one that the model makes up."""
         with self._turn():
-            call(lib.tare_speaker_set_voice, self._handle, string(voice) if voice else ffi.NULL)
+            call(
+                lib.tare_speaker_set_voice,
+                self._handle,
+                string(voice, is_path=True) if voice else ffi.NULL,
+            )
 
     def stream(self, text: str, **options: Unpack[SpeechOptions]) -> Iterator[tuple[Audio, Floats]]:
         """Each step's progress and warnings, with its samples; most steps have none."""

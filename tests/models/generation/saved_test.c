@@ -208,6 +208,10 @@ Test(saved, a_save_that_is_killed_or_meets_a_full_disk_leaves_the_earlier_file) 
         REFUSED(status, TARE_ERROR_FILE, "No space left");
     }
     REFUSED(tare_sequence_save(longer, test_folder(), &error), TARE_ERROR_FILE, "directory");
+    const char *notes = test_file("notes", "mine", 4);
+    REFUSED(tare_sequence_save(longer, notes, &error), TARE_ERROR_FILE, "not a saved sequence");
+    cr_expect_str_eq(read_file(notes), "mine");
+    OK(tare_sequence_save(longer, test_file("empty", "", 0), &error));
     cr_assert_eq(file_bytes(path), count);
     cr_expect_arr_eq(read_file(path), earlier, count);
     /* Only the killed process has left its draft. */
