@@ -18,6 +18,7 @@ static struct {
     size_t room;
 } disk;
 
+/* NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name) */
 ssize_t write(int descriptor, const void *data, size_t bytes) {
     struct stat file;
     if (disk.is_limited && fstat(descriptor, &file) == 0 && S_ISREG(file.st_mode)) {

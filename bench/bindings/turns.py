@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Times decoding through each binding in turns, and prints the median time of a token.
 
-    bench/bindings/compare.py model.gguf C=build/bin/tare-bench-decode C++=build/bin/tare-bench-decode-cpp \\
+    bench/bindings/turns.py model.gguf C=build/bin/tare-bench-decode C++=build/bin/tare-bench-decode-cpp \\
         Rust=bindings/rust/target/release/examples/decode 'Python=python bench/bindings/decode.py'
 
 All must use the same build of the libraries. The first is what the others are compared with.
