@@ -81,16 +81,18 @@ def peer_cells(variants: list[Program], work: Work, part: str, own_rate: float) 
     return [f"{figure(part, rate)}{settings}", f"{own_rate / rate:.2f}"]
 
 
-def own_cells(tare: Tare, work: Work, part: str, demand: Demand) -> list[str]:
+def own_cells(tare: Tare, work: Work, part: str, demand: Demand | None) -> list[str]:
     rate, count = tare.median(work, part), work.parts()[part]
     if part == "start":
         return [f"start to first token, prompt of {count}", figure(part, rate), ""]
+    label = f"{part} {count} at depth {work.depth}" if work.depth else f"{part} {count}"
+    if not demand:
+        return [label, figure(part, rate), ""]
     if part == "prefill":
         limit = demand.prefill_rate(count, work.depth)
     else:
         limit = demand.decode_rate(count, work.depth, tare.cache_bytes_each[work.model])
-    depth = f" at depth {work.depth}" if work.depth else ""
-    return [f"{part} {count}{depth}", figure(part, rate), f"{rate / limit:.0%}"]
+    return [label, figure(part, rate), f"{rate / limit:.0%}"]
 
 
 def print_table(
@@ -107,7 +109,7 @@ def print_table(
     print(table_row(["---", "---", *["---:"] * len(headings)]))
     for work in works:
         for part in work.parts():
-            cells = [work.model.stem, *own_cells(tare, work, part, demands[work.model])]
+            cells = [work.model.stem, *own_cells(tare, work, part, demands.get(work.model))]
             for variants in peers.values():
                 cells += peer_cells(variants, work, part, tare.median(work, part))
             print(table_row(cells))
