@@ -1,4 +1,4 @@
-pkg_check_modules(TARE_MODELS_NEED REQUIRED IMPORTED_TARGET yajl libpcre2-8 libutf8proc)
+pkg_check_modules(TARE_MODELS_NEED REQUIRED IMPORTED_TARGET yajl libpcre2-8 libutf8proc zlib)
 # Only its header is used.
 pkg_check_modules(TARE_XXHASH REQUIRED libxxhash)
 
