@@ -3,8 +3,8 @@ pkg_check_modules(UTF8PROC REQUIRED IMPORTED_TARGET libutf8proc)
 pkg_check_modules(CURL REQUIRED IMPORTED_TARGET libcurl)
 pkg_check_modules(SNDFILE REQUIRED IMPORTED_TARGET sndfile)
 
-add_library(tare-command-common STATIC hub/gather.c hub/repository.c output/console.c
-                                       output/escape.c)
+tare_sources(hub_sources hub)
+add_library(tare-command-common STATIC ${hub_sources} output/console.c output/escape.c)
 target_link_libraries(tare-command-common PUBLIC tare-support PkgConfig::JANSSON PkgConfig::UTF8PROC)
 
 tare_sources(fetch_sources fetch)
@@ -14,7 +14,7 @@ target_compile_definitions(tare-fetch PRIVATE TARE_VERSION="${PROJECT_VERSION}")
 tare_make_helper(tare-fetch)
 
 tare_sources(command_sources arguments commands devices plan)
-add_executable(tare-command ${command_sources} helper.c hub/locate.c input.c job.c lines.c listener.c main.c
+add_executable(tare-command ${command_sources} helper.c input.c job.c lines.c listener.c main.c
                             output/report.c output/trace.c reply.c)
 target_link_libraries(tare-command PRIVATE tare-command-common tare-models tare PkgConfig::SNDFILE m)
 target_compile_definitions(tare-command PRIVATE TARE_HELPERS_FROM_BIN="${TARE_HELPERS_FROM_BIN}")
