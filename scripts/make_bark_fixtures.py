@@ -292,6 +292,7 @@ def main() -> None:
         for key, array in voice.items()
     }
     np.savez(fixtures / "brief.npz", **brief)
+    np.savez_compressed(fixtures / "compressed.npz", **brief)
 
     processor = transformers.BarkProcessor(tokenizer)
     set_generation(model, folder / "generation_config.json", {})

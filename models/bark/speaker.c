@@ -58,7 +58,7 @@ static uint64_t lay_out(tare_speaker *speaker, void *block, const tare_model *mo
 }
 
 uint64_t speaker_bytes(const tare_model *model, const struct candidate *candidate) {
-    enum { ALLOCATION_HEADER_BYTES = 16, VOICE_READING_BYTES = 160 << 10 };
+    enum { ALLOCATION_HEADER_BYTES = 16 };
     return lay_out(&(tare_speaker){0}, NULL, model, &candidate->stages) + ALLOCATION_HEADER_BYTES +
            VOICE_READING_BYTES;
 }

@@ -13,6 +13,8 @@
 
 /* With fewer, the coarse stage would have nothing to go on from. */
 enum { LEAST_STEPS = 2 };
+/* Of an .npz file, so that its directory fits VOICE_READING_BYTES. */
+enum { MAX_MEMBERS = 32 };
 
 static const char *const TRACK_NAMES[TRACK_COUNT] = {"semantic_prompt", "coarse_prompt",
                                                      "fine_prompt"};
@@ -61,23 +63,19 @@ tare_status presets_read(struct presets *presets, const struct checkpoint *check
 }
 
 static tare_status read_track(struct track *track, const struct file *file,
-                              struct zip_member extent, tare_runtime *runtime, tare_error *error) {
-    struct npy array;
-    tare_status status = npy_open(&array, file, extent, error);
-    if (status)
-        return status;
+                              const struct zip_member *member, tare_runtime *runtime,
+                              tare_error *error) {
+    struct extraction extraction;
+    extraction_start(&extraction, file, member, tare_runtime_allocator(runtime), error);
+    struct npy array = npy_read_header(&extraction);
     if (array.rows != track->width || array.columns < LEAST_STEPS)
-        return fail(error, TARE_ERROR_FORMAT,
+        reader_fail(&extraction.reader, TARE_ERROR_FORMAT,
                     "has %" PRIu64 " by %" PRIu64 " values, but must have %" PRIu32
                     " by at least %d",
                     array.rows, array.columns, track->width, LEAST_STEPS);
     track->count = min_u64(array.columns, track->capacity);
-    return npy_read_last(&array, track->count, track->limit, track->values,
-                         tare_runtime_allocator(runtime), error);
-}
-
-static bool leaves_folder(const char *path) {
-    return *path == '/' || strncmp(path, "../", 3) == 0 || strstr(path, "/../");
+    npy_read_last(&array, &extraction, track->count, track->limit, track->values);
+    return extraction_finish(&extraction);
 }
 
 static tare_status read_preset(struct voice *voice, const struct value *preset,
@@ -85,17 +83,16 @@ static tare_status read_preset(struct voice *voice, const struct value *preset,
     struct place place = checkpoint_place(checkpoint);
     tare_status status = TARE_OK;
     for (int i = 0; i < TRACK_COUNT && !status; i++) {
-        const char *path = value_string(value_member(preset, TRACK_NAMES[i]));
-        if (!path || leaves_folder(path))
+        const struct value *path = value_member(preset, TRACK_NAMES[i]);
+        if (!file_stays_inside(path))
             return fail(error, TARE_ERROR_FORMAT,
                         "%s: " INDEX " names no file inside the folder for the %s of '%s'",
                         checkpoint_path(checkpoint), TRACK_NAMES[i], preset->name);
         struct file file;
-        status = file_open(place, path, &file, error);
+        status = file_open(place, path->string, &file, error);
         if (status)
             return status;
-        struct zip_member whole = {0, file.bytes};
-        status = read_track(&voice->tracks[i], &file, whole, place.runtime, error);
+        status = read_track(&voice->tracks[i], &file, NULL, place.runtime, error);
         status = file_finish(&file, status, error);
     }
     return status;
@@ -106,24 +103,28 @@ static tare_status read_archive(struct voice *voice, const struct file *file, ta
     if (!zip_has_magic(file))
         return file_fail_foreign(file, "an .npz file", error);
     struct zip zip;
-    tare_status status = zip_open(&zip, file, tare_runtime_allocator(runtime), error);
+    tare_status status = zip_open(&zip, file, MAX_MEMBERS, tare_runtime_allocator(runtime), error);
     for (int i = 0; i < TRACK_COUNT && !status; i++) {
         char name[32];
         snprintf(name, sizeof name, "%s.npy", TRACK_NAMES[i]);
         struct zip_member member;
         status = zip_find(&zip, name, &member, error);
-        if (status == TARE_ERROR_UNSUPPORTED)
-            error_set(error, status,
-                      "is compressed or encrypted; tare reads a voice that was saved by "
-                      "numpy.savez, and not by numpy.savez_compressed");
         if (status)
             break;
-        status = read_track(&voice->tracks[i], file, member, runtime, error);
+        status = read_track(&voice->tracks[i], file, &member, runtime, error);
         if (status)
             error_prefix(error, "%s", name);
     }
     zip_close(&zip);
     return status;
+}
+
+tare_status voice_read_archive(struct voice *voice, struct place place, const char *name,
+                               tare_error *error) {
+    struct file file;
+    tare_status status = file_open(place, name, &file, error);
+    return status ? status
+                  : file_finish(&file, read_archive(voice, &file, place.runtime, error), error);
 }
 
 static tare_status fail_unknown(const char *name, const struct presets *presets,
@@ -149,8 +150,5 @@ tare_status voice_read(struct voice *voice, const char *name, const struct prese
         place.files = NULL;
     if (!file_exists(place, name))
         return fail_unknown(name, presets, error);
-    struct file file;
-    tare_status status = file_open(place, name, &file, error);
-    return status ? status
-                  : file_finish(&file, read_archive(voice, &file, place.runtime, error), error);
+    return voice_read_archive(voice, place, name, error);
 }

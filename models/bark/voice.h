@@ -35,7 +35,12 @@ struct presets {
 
 tare_status presets_read(struct presets *presets, const struct checkpoint *checkpoint,
                          struct region *region, tare_error *error);
-/* Reads a preset, or else an .npz file. On failure the tracks are undefined. */
+/* The most that reading a voice takes of the allocator. */
+enum { VOICE_READING_BYTES = 160 << 10 };
+/* Reads an .npz file. On failure the tracks are undefined. */
+tare_status voice_read_archive(struct voice *voice, struct place place, const char *name,
+                               tare_error *error);
+/* Reads a preset, or else such a file. */
 tare_status voice_read(struct voice *voice, const char *name, const struct presets *presets,
                        const struct checkpoint *checkpoint, tare_error *error);
 

@@ -68,11 +68,12 @@ static tare_status choose_pooling(struct reading *reading, const char *file,
     return TARE_OK;
 }
 
-static tare_status read_pooling(struct reading *reading, const char *folder) {
+static tare_status read_pooling(struct reading *reading, const struct value *folder) {
     char name[256];
-    if (strchr(folder, '/') || *folder == '.' || !*folder ||
-        snprintf(name, sizeof name, "%s/config.json", folder) >= (int)sizeof name)
-        return refuse(reading, "modules.json", "the pooling module in", folder);
+    if (!file_stays_inside(folder) ||
+        snprintf(name, sizeof name, "%s/config.json", folder->string) >= (int)sizeof name)
+        return refuse(reading, "modules.json", "the pooling module in",
+                      text_of_value(folder).start);
     struct value root;
     tare_status status = json_read_file(checkpoint_place(reading->model->checkpoint), name, NULL,
                                         &reading->region, &root, reading->error);
@@ -93,11 +94,11 @@ static tare_status read_modules(struct reading *reading) {
                                         &reading->region, &root, reading->error);
     for (uint32_t i = 0; !status && value_item(&root, i); i++) {
         const char *type = text_of_value(value_member(&root.items[i], "type")).start;
-        const char *path = text_of_value(value_member(&root.items[i], "path")).start;
+        const struct value *path = value_member(&root.items[i], "path");
         if (i >= COUNT_OF(order) || !is_module(type, order[i]))
             return refuse(reading, "modules.json", "the module", type);
-        if (i == 0 && *path)
-            return refuse(reading, "modules.json", "the transformer in", path);
+        if (i == 0 && text_of_value(path).bytes)
+            return refuse(reading, "modules.json", "the transformer in", path->string);
         if (i == 1)
             status = read_pooling(reading, path);
         reading->recipe->scaling = i == 2 ? TARE_SCALING_UNIT : TARE_SCALING_NONE;

@@ -7,7 +7,7 @@
 #include "models/formats/lookup.h"
 #include "models/formats/meter.h"
 
-enum { MAX_TENSORS = 1 << 18, MAX_SOURCES = 1024 };
+enum { MAX_TENSORS = 1 << 18, MAX_SOURCES = 1024, MAX_NAME_BYTES = 1024 };
 
 struct checkpoint {
     tare_runtime *runtime;
@@ -37,7 +37,7 @@ struct file_type {
 };
 
 /* Appends a tensor of the given shape, outermost first, and works out its size. The caller sets its
- * source and offset, before it adds another. */
+ * source and offset, before it adds another. A name that the checkpoint has is an error. */
 tare_status contents_add_tensor(struct checkpoint *checkpoint, const char *name, size_t name_bytes,
                                 const struct file_type *type, uint32_t rank, const uint64_t *shape,
                                 tare_tensor_info **tensor, tare_error *error);
@@ -49,7 +49,5 @@ tare_status contents_keep_source(struct checkpoint *checkpoint, const struct fil
 tare_status contents_place_tensors(struct checkpoint *checkpoint, uint32_t first,
                                    const struct file *file, uint64_t data_offset,
                                    tare_error *error);
-/* Makes the tensors findable by name, once all have been added. Errors name the checkpoint. */
-tare_status contents_index_tensors(struct checkpoint *checkpoint, tare_error *error);
 
 #endif

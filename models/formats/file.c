@@ -3,6 +3,7 @@
 #include "support/error.h"
 #include "support/numbers.h"
 
+#include <errno.h>
 #include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
@@ -43,12 +44,27 @@ static const tare_memory_file *find_in_memory(struct place place, const char *na
     return NULL;
 }
 
+bool file_stays_inside(const struct value *value) {
+    const char *name = value_string(value);
+    if (!name || !*name || *name == '/' || strlen(name) != value->count)
+        return false;
+    while (*name) {
+        size_t length = strcspn(name, "/");
+        if (length == 2 && memcmp(name, "..", 2) == 0)
+            return false;
+        name += length + (name[length] == '/');
+    }
+    return true;
+}
+
 bool file_exists(struct place place, const char *name) {
     if (place.files)
         return find_in_memory(place, name) != NULL;
     char path[FILE_PATH_BYTES];
     struct stat facts;
-    return join(path, place.folder, name) && lstat(path, &facts) == 0;
+    return join(path, place.folder, name) &&
+           (lstat(path, &facts) == 0 ||
+            (errno != ENOENT && errno != ENOTDIR && errno != ENAMETOOLONG));
 }
 
 uint32_t file_mark_bytes(const struct file *file) {

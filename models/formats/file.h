@@ -4,8 +4,7 @@
 #ifndef TARE_MODELS_FORMATS_FILE_H
 #define TARE_MODELS_FORMATS_FILE_H
 
-#include <stdbool.h>
-#include <tare/models.h>
+#include "models/formats/value.h"
 
 enum { FILE_PATH_BYTES = 4096, FILE_HEAD_BYTES = 128 };
 
@@ -23,7 +22,11 @@ struct place {
     const tare_memory_file *files; /* if not null, these stand in for the disk */
 };
 
-/* A link counts even if it leads nowhere, so that opening it can say so. */
+/* Whether a value is a name that stays below the folder that it is joined to. The name alone
+ * decides, because the Hugging Face cache is made of links that lead outside. */
+bool file_stays_inside(const struct value *value);
+/* A link that leads nowhere counts, as does a name that cannot be looked up, so that opening it can
+ * say so. */
 bool file_exists(struct place place, const char *name);
 /* Refuses an empty file, and kinds that often stand where a model's file should: a Git LFS pointer,
  * a web page, a bare pickle, a ggml checkpoint. Its errors name the file, and leave nothing open.

@@ -10,7 +10,6 @@
 
 enum {
     MAX_SETTINGS = 1 << 16,
-    MAX_NAME_BYTES = 1024,
     MAX_DEPTH = 8,
     MAX_ALIGNMENT = 1 << 30,
     MAX_SETTINGS_BYTES = 64 << 20,

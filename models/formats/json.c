@@ -48,6 +48,7 @@ struct parser {
 
     /* YAJL does not check its allocations, so a refusal jumps out of it. */
     struct region yajl_memory;
+    size_t largest_buffer_bytes;
     jmp_buf escape;
 
     bool in_string;
@@ -279,6 +280,7 @@ static void *yajl_resize(void *context, void *old, size_t bytes) {
         reader_fail_memory(&parser->reader);
         longjmp(parser->escape, 1);
     }
+    parser->largest_buffer_bytes = max_u64(parser->largest_buffer_bytes, bytes);
     memcpy(block, &bytes, sizeof bytes);
     if (old) {
         size_t old_bytes;
@@ -339,7 +341,9 @@ static void feed(struct parser *parser, uint64_t end) {
     /* Checking UTF-8 slows a vocabulary down, and its reader checks what it relies on. */
     yajl_config(yajl, yajl_dont_validate_strings, !parser->is_settings);
     struct reader *reader = &parser->reader;
-    while (reader->offset < end && reader_fill(reader, 1)) {
+    /* YAJL scans an unfinished token again with each chunk, so chunks grow with tokens. */
+    while (reader->offset < end &&
+           reader_fill(reader, min_u64(parser->largest_buffer_bytes, end - reader->offset))) {
         size_t bytes = min_u64(reader->ready_bytes, end - reader->offset);
         if (parser->is_settings)
             bytes = rewrite_python(parser, reader->next, bytes, reader->offset + bytes == end);

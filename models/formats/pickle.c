@@ -66,19 +66,27 @@ static void fail_damaged(const struct machine *m) {
     reader_fail(m->reader, TARE_ERROR_FORMAT, "has a damaged pickle; download it again");
 }
 
-static void *allocate(const struct machine *m, uint64_t count, size_t bytes) {
-    if (m->region->total_bytes + count * bytes > MAX_OBJECT_BYTES)
+/* Whether the machine may take `bytes` more. */
+static bool has_room(const struct machine *m, uint64_t bytes) {
+    uint64_t list_bytes = memory_bytes(m->stack.items) + memory_bytes(m->memo.items);
+    if (m->region->total_bytes + list_bytes + bytes > MAX_OBJECT_BYTES)
         reader_fail(m->reader, TARE_ERROR_FORMAT,
                     "has a pickle that needs more than the limit of %s",
                     size_text(MAX_OBJECT_BYTES).text);
-    void *memory = m->reader->status ? NULL : region_allocate(m->region, count, bytes);
+    return !m->reader->status;
+}
+
+static void *allocate(const struct machine *m, uint64_t count, size_t bytes) {
+    void *memory = has_room(m, count * bytes) ? region_allocate(m->region, count, bytes) : NULL;
     if (!memory)
         reader_fail_memory(m->reader);
     return memory;
 }
 
 static void append(const struct machine *m, struct list *list, struct pickle_object *object) {
-    if (memory_reserve(m->reader->allocator, &list->items, list->count + 1,
+    /* A list that grows is held twice for a moment. */
+    if (has_room(m, memory_bytes(list->items) / 2 * 3) &&
+        memory_reserve(m->reader->allocator, &list->items, list->count + 1,
                        sizeof(struct pickle_object *)))
         list->items[list->count++] = object;
     else

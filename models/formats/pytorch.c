@@ -12,7 +12,7 @@
 
 #include <stdio.h>
 
-enum { MAX_RANK = 16, MAX_NAME_BYTES = 1024 };
+enum { MAX_RANK = 16, MAX_MEMBERS = 2 * MAX_TENSORS };
 
 static const char TENSOR[] = "torch._utils._rebuild_tensor_v2";
 static const char PARAMETER[] = "torch._utils._rebuild_parameter";
@@ -95,9 +95,6 @@ static tare_status add_tensor(struct checkpoint *checkpoint, const struct zip *z
                               const struct pickle_object *name,
                               const struct pickle_object *arguments, tare_error *error) {
     struct record record;
-    if (name->count > MAX_NAME_BYTES)
-        return fail(error, TARE_ERROR_FORMAT,
-                    "has a tensor's name longer than the limit of %d bytes", MAX_NAME_BYTES);
     if (!read_record(arguments, &record))
         return fail(error, TARE_ERROR_FORMAT, "tensor '%s' lacks a valid storage, shape or strides",
                     name->text);
@@ -105,7 +102,7 @@ static tare_status add_tensor(struct checkpoint *checkpoint, const struct zip *z
     snprintf(path, sizeof path, "data/%.100s", record.key);
     struct zip_member storage;
     tare_tensor_info *tensor;
-    tare_status status = zip_find(zip, path, &storage, error);
+    tare_status status = zip_find_stored(zip, path, &storage, error);
     if (!status)
         status = contents_add_tensor(checkpoint, name->text, name->count, record.type, record.rank,
                                      record.shape, &tensor, error);
@@ -147,7 +144,7 @@ static tare_status check_byte_order(const struct zip *zip, tare_error *error) {
     char first = 'l';
     if (!zip_has(zip, "byteorder"))
         return TARE_OK;
-    tare_status status = zip_find(zip, "byteorder", &order, error);
+    tare_status status = zip_find_stored(zip, "byteorder", &order, error);
     if (!status && order.bytes)
         status = tare_source_read(zip->file->source, order.offset, &first, 1, error);
     if (!status && first != 'l')
@@ -162,7 +159,7 @@ static tare_status read_archive(struct checkpoint *checkpoint, const struct zip 
     struct zip_member pickle;
     tare_status status = check_byte_order(zip, error);
     if (!status)
-        status = zip_find(zip, "data.pkl", &pickle, error);
+        status = zip_find_stored(zip, "data.pkl", &pickle, error);
     if (status)
         return status;
     struct region region = {.allocator = &checkpoint->meter.allocator};
@@ -180,7 +177,7 @@ tare_status pytorch_read(struct checkpoint *checkpoint, const struct file *file,
     if (!zip_has_magic(file))
         return file_fail_foreign(file, "a PyTorch checkpoint", error);
     struct zip zip;
-    tare_status status = zip_open(&zip, file, &checkpoint->meter.allocator, error);
+    tare_status status = zip_open(&zip, file, MAX_MEMBERS, &checkpoint->meter.allocator, error);
     if (!status)
         status = read_archive(checkpoint, &zip, error);
     zip_close(&zip);

@@ -6,6 +6,7 @@
 #include "models/formats/safetensors.h"
 #include "models/formats/zip.h"
 #include "support/error.h"
+#include "support/numbers.h"
 
 struct form {
     const char *single;
@@ -35,59 +36,52 @@ static tare_status read_file(struct checkpoint *checkpoint, const struct form *f
     return file_finish(&file, status ? status : form->read(checkpoint, &file, error), error);
 }
 
-static tare_status read_single(struct checkpoint *checkpoint, const struct form *form,
-                               const char *name, tare_error *error) {
-    tare_status status = read_file(checkpoint, form, name, error);
-    return status ? status : contents_index_tensors(checkpoint, error);
+static bool names_shard(const void *items, uint32_t index, const char *name, size_t length) {
+    (void)length;
+    return strcmp(((const struct value *)items)[index].string, name) == 0;
 }
 
-/* Judged by the name alone, because the Hugging Face cache is made of links that lead outside. */
-static bool stays_inside(const struct value *shard) {
-    const char *name = value_string(shard);
-    if (!name || !*name || *name == '/' || strlen(name) != shard->count)
-        return false;
-    while (*name) {
-        size_t length = strcspn(name, "/");
-        if (length == 2 && memcmp(name, "..", 2) == 0)
-            return false;
-        name += length + (name[length] == '/');
-    }
-    return true;
+static tare_status fail_lacking(const struct checkpoint *checkpoint, const struct form *form,
+                                const struct value *entry, tare_error *error) {
+    return fail(error, TARE_ERROR_FORMAT, "%s: the shard %s lacks '%s', which %s puts there",
+                checkpoint->path, entry->string, entry->name, form->index);
+}
+
+/* A shard must add a tensor, so an index cannot have one file read again under other names. */
+static tare_status read_shard(struct checkpoint *checkpoint, const struct form *form,
+                              const struct value *entry, tare_error *error) {
+    if (checkpoint->shard_count == MAX_SOURCES)
+        return fail(error, TARE_ERROR_FORMAT, "%s: has more shards than the limit of %d",
+                    checkpoint->path, MAX_SOURCES);
+    if (!file_exists(checkpoint_place(checkpoint), entry->string))
+        return fail(error, TARE_ERROR_FILE, "%s: lacks the shard %s, which %s lists",
+                    checkpoint->path, entry->string, form->index);
+    uint32_t first = checkpoint->tensor_count;
+    tare_status status = read_file(checkpoint, form, entry->string, error);
+    return status || checkpoint->tensor_count > first
+               ? status
+               : fail_lacking(checkpoint, form, entry, error);
 }
 
 static tare_status read_shards(struct checkpoint *checkpoint, const struct form *form,
                                const struct value *map, tare_error *error) {
-    const char *folder = checkpoint->path;
-    const char *names[MAX_SOURCES];
-    uint32_t count = 0;
-    for (uint32_t i = 0; i < map->count; i++) {
-        const struct value *shard = &map->items[i];
-        if (!stays_inside(shard))
-            return fail(error, TARE_ERROR_FORMAT,
-                        "%s: %s puts '%s' in a file that is not in this folder", folder,
-                        form->index, shard->name);
-        uint32_t known = count;
-        while (known > 0 && strcmp(names[known - 1], shard->string) != 0)
-            known--;
-        if (known > 0)
-            continue;
-        if (count == MAX_SOURCES)
-            return fail(error, TARE_ERROR_FORMAT, "%s: has more shards than the limit of %d",
-                        folder, MAX_SOURCES);
-        if (!file_exists(checkpoint_place(checkpoint), shard->string))
-            return fail(error, TARE_ERROR_FILE, "%s: lacks the shard %s, which %s lists", folder,
-                        shard->string, form->index);
-        names[count++] = shard->string;
-        tare_status status = read_file(checkpoint, form, shard->string, error);
-        if (status)
-            return status;
+    struct lookup shards;
+    if (!lookup_create(&shards, &checkpoint->meter.allocator, min_u64(map->count, MAX_SOURCES + 1)))
+        return fail_memory(error, "opening a model");
+    tare_status status = TARE_OK;
+    for (uint32_t i = 0; !status && i < map->count; i++) {
+        const struct value *entry = &map->items[i];
+        if (!file_stays_inside(entry))
+            status = fail(error, TARE_ERROR_FORMAT,
+                          "%s: %s puts '%s' in a file that is not in this folder", checkpoint->path,
+                          form->index, entry->name);
+        else if (lookup_insert(&shards, names_shard, map->items, entry->string, entry->count, i))
+            status = read_shard(checkpoint, form, entry, error);
     }
-    tare_status status = contents_index_tensors(checkpoint, error);
+    memory_free(shards.slots);
     for (uint32_t i = 0; !status && i < map->count; i++)
         if (!checkpoint_find_tensor(checkpoint, map->items[i].name))
-            status =
-                fail(error, TARE_ERROR_FORMAT, "%s: the shard %s lacks '%s', which %s puts there",
-                     folder, map->items[i].string, map->items[i].name, form->index);
+            status = fail_lacking(checkpoint, form, &map->items[i], error);
     return status;
 }
 
@@ -97,11 +91,14 @@ static tare_status follow_index(struct checkpoint *checkpoint, const struct form
     if (!map || map->kind != VALUE_OBJECT)
         return fail(error, TARE_ERROR_FORMAT, "%s: %s has no weight_map", checkpoint->path,
                     form->index);
+    if (map->count > MAX_TENSORS)
+        return fail(error, TARE_ERROR_FORMAT, "%s: %s lists more tensors than the limit of %d",
+                    checkpoint->path, form->index, MAX_TENSORS);
     bool is_sharded = !chosen;
     for (uint32_t i = 0; !is_sharded && i < map->count; i++)
         is_sharded = value_equals(&map->items[i], chosen);
     return is_sharded ? read_shards(checkpoint, form, map, error)
-                      : read_single(checkpoint, form, chosen, error);
+                      : read_file(checkpoint, form, chosen, error);
 }
 
 static tare_status read_index(struct checkpoint *checkpoint, const struct form *form,
@@ -129,7 +126,7 @@ static tare_status read_chosen(struct checkpoint *checkpoint, const char *name, 
     if (is_shard_name(name))
         return fail(error, TARE_ERROR_FILE, "%s: lacks %s, and %s is one shard", checkpoint->path,
                     form->index, name);
-    return read_single(checkpoint, form, name, error);
+    return read_file(checkpoint, form, name, error);
 }
 
 tare_status shards_read(struct checkpoint *checkpoint, const char *chosen, tare_error *error) {
@@ -139,7 +136,7 @@ tare_status shards_read(struct checkpoint *checkpoint, const char *chosen, tare_
     static const struct form *const forms[] = {&SAFETENSORS, &PYTORCH, NULL};
     for (const struct form *const *form = forms; *form; form++) {
         if (file_exists(checkpoint_place(checkpoint), (*form)->single))
-            return read_single(checkpoint, *form, (*form)->single, error);
+            return read_file(checkpoint, *form, (*form)->single, error);
         if (file_exists(checkpoint_place(checkpoint), (*form)->index))
             return read_index(checkpoint, *form, NULL, error);
     }

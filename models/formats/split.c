@@ -108,7 +108,6 @@ tare_status split_read(struct checkpoint *checkpoint, enum checkpoint_purpose pu
                                    &checkpoint->settings, error);
     if (status)
         return file_finish(&checkpoint->gguf, status, error);
-    if (part_count(&checkpoint->settings) > 1)
-        status = read_other_parts(checkpoint, purpose, error);
-    return status ? status : contents_index_tensors(checkpoint, error);
+    return part_count(&checkpoint->settings) > 1 ? read_other_parts(checkpoint, purpose, error)
+                                                 : TARE_OK;
 }

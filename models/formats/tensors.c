@@ -33,11 +33,40 @@ static tare_status measure(tare_tensor_info *tensor, const struct file_type *typ
     return TARE_OK;
 }
 
+static bool has_name(const void *tensors, uint32_t index, const char *name, size_t length) {
+    (void)length;
+    return strcmp(((const tare_tensor_info *)tensors)[index].name, name) == 0;
+}
+
+static bool index_name(struct checkpoint *checkpoint, uint32_t index) {
+    const char *name = checkpoint->tensors[index].name;
+    return lookup_insert(&checkpoint->tensor_names, has_name, checkpoint->tensors, name,
+                         strlen(name), index);
+}
+
+/* For one more tensor. The table of names doubles whenever their count is a power of two. */
+static bool make_room(struct checkpoint *checkpoint) {
+    const tare_allocator *allocator = &checkpoint->meter.allocator;
+    uint32_t count = checkpoint->tensor_count;
+    if (!(count & (count - 1))) {
+        memory_free(checkpoint->tensor_names.slots);
+        if (!lookup_create(&checkpoint->tensor_names, allocator, max_u64(2 * count, 1)))
+            return false;
+        for (uint32_t i = 0; i < count; i++)
+            index_name(checkpoint, i);
+    }
+    return memory_reserve(allocator, &checkpoint->tensors, count + 1, sizeof *checkpoint->tensors);
+}
+
 tare_status contents_add_tensor(struct checkpoint *checkpoint, const char *name, size_t name_bytes,
                                 const struct file_type *type, uint32_t rank, const uint64_t *shape,
                                 tare_tensor_info **tensor, tare_error *error) {
     if (checkpoint->tensor_count == MAX_TENSORS)
         return fail(error, TARE_ERROR_FORMAT, "has more tensors than the limit of %d", MAX_TENSORS);
+    if (name_bytes > MAX_NAME_BYTES || strlen(type->name) > MAX_NAME_BYTES)
+        return fail(error, TARE_ERROR_FORMAT,
+                    "has a tensor whose name or type is longer than the limit of %d bytes",
+                    MAX_NAME_BYTES);
     tare_tensor_info added = {
         .struct_size = sizeof added,
         .name = region_copy(&checkpoint->region, name, name_bytes),
@@ -45,12 +74,12 @@ tare_status contents_add_tensor(struct checkpoint *checkpoint, const char *name,
         .type = type->type,
         .rank = rank,
     };
-    if (!added.name || !added.type_name ||
-        !memory_reserve(&checkpoint->meter.allocator, &checkpoint->tensors,
-                        checkpoint->tensor_count + 1, sizeof added))
+    if (!added.name || !added.type_name || !make_room(checkpoint))
         return fail_memory(error, "reading it");
-    *tensor = &checkpoint->tensors[checkpoint->tensor_count++];
+    *tensor = &checkpoint->tensors[checkpoint->tensor_count];
     **tensor = added;
+    if (!index_name(checkpoint, checkpoint->tensor_count++))
+        return fail(error, TARE_ERROR_FORMAT, "two tensors are named '%s'", added.name);
     return measure(*tensor, type, shape, error);
 }
 
@@ -78,25 +107,6 @@ tare_status contents_place_tensors(struct checkpoint *checkpoint, uint32_t first
         end = max_u64(end, tensor->offset + tensor->bytes);
     }
     return end > file->bytes ? file_fail_cut(file, FILE_DATA, end, error) : TARE_OK;
-}
-
-static bool has_name(const void *tensors, uint32_t index, const char *name, size_t length) {
-    (void)length;
-    return strcmp(((const tare_tensor_info *)tensors)[index].name, name) == 0;
-}
-
-tare_status contents_index_tensors(struct checkpoint *checkpoint, tare_error *error) {
-    if (!lookup_create(&checkpoint->tensor_names, &checkpoint->meter.allocator,
-                       checkpoint->tensor_count))
-        return fail_memory(error, "opening a model");
-    for (uint32_t i = 0; i < checkpoint->tensor_count; i++) {
-        const char *name = checkpoint->tensors[i].name;
-        if (!lookup_insert(&checkpoint->tensor_names, has_name, checkpoint->tensors, name,
-                           strlen(name), i))
-            return fail(error, TARE_ERROR_FORMAT, "%s: has two tensors named '%s'",
-                        checkpoint->path, name);
-    }
-    return TARE_OK;
 }
 
 uint32_t checkpoint_tensor_count(const struct checkpoint *checkpoint) {

@@ -21,14 +21,16 @@ enum {
     WIDE_END_BYTES = 56,
     WIDE_FIELDS_ID = 1,
     FLAG_ENCRYPTED = 1,
-    MAX_ENTRIES = 1 << 19
+    STORED = 0,
+    DEFLATED = 8,
+    MAX_NAME_BYTES = 1024
 };
 
 struct zip_entry {
     const char *name;
     uint64_t header_offset;
-    uint64_t bytes;
-    bool is_plain; /* neither compressed nor encrypted */
+    struct zip_member member; /* but for its offset */
+    bool is_readable;
 };
 
 struct directory {
@@ -103,6 +105,21 @@ static void widen(const char *extra, size_t bytes, uint64_t *numbers, size_t cou
     }
 }
 
+static const char *read_name(struct reader *reader, struct region *region, size_t bytes) {
+    if (bytes > MAX_NAME_BYTES)
+        reader_fail(reader, TARE_ERROR_FORMAT,
+                    "has a member whose name is longer than the limit of %d bytes", MAX_NAME_BYTES);
+    const char *path = reader_take(reader, bytes);
+    if (!path)
+        return NULL;
+    const char *slash = memchr(path, '/', bytes);
+    size_t folder_bytes = slash ? (size_t)(slash - path) + 1 : 0;
+    const char *name = region_copy(region, path + folder_bytes, bytes - folder_bytes);
+    if (!name)
+        reader_fail_memory(reader);
+    return name;
+}
+
 static void read_entry(struct reader *reader, struct region *region, struct zip_entry *entry) {
     const char *record = reader_take(reader, ENTRY_BYTES);
     if (!record)
@@ -111,22 +128,22 @@ static void read_entry(struct reader *reader, struct region *region, struct zip_
         reader->status = fail_damaged(reader->error);
         return;
     }
-    entry->is_plain = !(field(record, 8, 2) & FLAG_ENCRYPTED) && field(record, 10, 2) == 0;
+    uint64_t method = field(record, 10, 2);
+    entry->is_readable =
+        !(field(record, 8, 2) & FLAG_ENCRYPTED) && (method == STORED || method == DEFLATED);
+    entry->member.is_deflated = method == DEFLATED;
+    entry->member.checksum = (uint32_t)field(record, 16, 4);
     /* Its size, its compressed size, and the offset of its local header. */
     uint64_t numbers[] = {field(record, 24, 4), field(record, 20, 4), field(record, 42, 4)};
-    size_t name_bytes = field(record, 28, 2);
-    size_t extra_bytes = field(record, 30, 2);
-    const char *name = reader_take(reader, name_bytes + extra_bytes + field(record, 32, 2));
-    if (!name)
-        return;
-    widen(name + name_bytes, extra_bytes, numbers, COUNT_OF(numbers));
-    entry->bytes = numbers[0];
+    size_t extra_bytes = field(record, 30, 2), comment_bytes = field(record, 32, 2);
+    entry->name = read_name(reader, region, field(record, 28, 2));
+    const char *extra = reader_take(reader, extra_bytes);
+    if (extra)
+        widen(extra, extra_bytes, numbers, COUNT_OF(numbers));
+    reader_skip(reader, comment_bytes);
+    entry->member.bytes = numbers[0];
+    entry->member.stored_bytes = method == STORED ? numbers[0] : numbers[1];
     entry->header_offset = numbers[2];
-    const char *slash = memchr(name, '/', name_bytes);
-    size_t folder_bytes = slash ? (size_t)(slash - name) + 1 : 0;
-    entry->name = region_copy(region, name + folder_bytes, name_bytes - folder_bytes);
-    if (!entry->name)
-        reader_fail_memory(reader);
 }
 
 static bool has_name(const void *entries, uint32_t index, const char *name, size_t length) {
@@ -138,8 +155,8 @@ bool zip_has_magic(const struct file *file) {
     return field(file->head, 0, 4) == LOCAL_MARK;
 }
 
-tare_status zip_open(struct zip *zip, const struct file *file, const tare_allocator *allocator,
-                     tare_error *error) {
+tare_status zip_open(struct zip *zip, const struct file *file, uint32_t max_members,
+                     const tare_allocator *allocator, tare_error *error) {
     *zip = (struct zip){.file = file, .region.allocator = allocator};
     struct directory directory = {0};
     tare_status status = find_directory(zip, &directory, error);
@@ -148,8 +165,8 @@ tare_status zip_open(struct zip *zip, const struct file *file, const tare_alloca
     if (saturating_add(directory.offset, saturating_multiply(directory.count, ENTRY_BYTES)) >
         file->bytes)
         return fail_damaged(error);
-    if (directory.count > MAX_ENTRIES)
-        return fail(error, TARE_ERROR_FORMAT, "has more members than the limit of %d", MAX_ENTRIES);
+    if (directory.count > max_members)
+        return fail(error, TARE_ERROR_FORMAT, "has more members than the limit of %u", max_members);
     uint32_t count = (uint32_t)directory.count;
     zip->entries = memory_allocate(allocator, count + 1, sizeof *zip->entries);
     if (!zip->entries || !lookup_create(&zip->names, allocator, count))
@@ -184,17 +201,26 @@ tare_status zip_find(const struct zip *zip, const char *name, struct zip_member 
     if (index < 0)
         return fail(error, TARE_ERROR_FORMAT, "lacks the member %s", name);
     const struct zip_entry *entry = &zip->entries[index];
-    if (!entry->is_plain)
+    if (!entry->is_readable)
         return fail(error, TARE_ERROR_UNSUPPORTED,
-                    "its member %s is compressed or encrypted, and so cannot be used in place",
+                    "its member %s is encrypted, or compressed by another method than deflate",
                     name);
     char local[LOCAL_BYTES];
     tare_status status =
         read_record(zip->file, entry->header_offset, LOCAL_MARK, local, sizeof local, error);
     if (status)
         return status;
+    *member = entry->member;
     member->offset = entry->header_offset + LOCAL_BYTES + field(local, 26, 2) + field(local, 28, 2);
-    member->bytes = entry->bytes;
-    bool is_inside = saturating_add(member->offset, member->bytes) <= zip->file->bytes;
+    bool is_inside = saturating_add(member->offset, member->stored_bytes) <= zip->file->bytes;
     return is_inside ? TARE_OK : fail_damaged(error);
+}
+
+tare_status zip_find_stored(const struct zip *zip, const char *name, struct zip_member *member,
+                            tare_error *error) {
+    tare_status status = zip_find(zip, name, member, error);
+    if (!status && member->is_deflated)
+        return fail(error, TARE_ERROR_UNSUPPORTED,
+                    "its member %s is compressed, and so cannot be used in place", name);
+    return status;
 }

@@ -15,19 +15,25 @@ struct zip {
 
 struct zip_member {
     uint64_t offset; /* of its data, which the file holds whole */
-    uint64_t bytes;
+    uint64_t stored_bytes;
+    uint64_t bytes; /* once it is inflated */
+    uint32_t checksum;
+    bool is_deflated;
 };
 
 bool zip_has_magic(const struct file *file);
 /* Reads the archive's directory. Close it whether or not this succeeds. */
-tare_status zip_open(struct zip *zip, const struct file *file, const tare_allocator *allocator,
-                     tare_error *error);
+tare_status zip_open(struct zip *zip, const struct file *file, uint32_t max_members,
+                     const tare_allocator *allocator, tare_error *error);
 void zip_close(struct zip *zip);
 
 /* Names leave out the one folder that holds all the members. */
 bool zip_has(const struct zip *zip, const char *name);
-/* A member that is absent, compressed or encrypted is an error. */
+/* A member that is absent, or neither stored nor deflated, is an error. */
 tare_status zip_find(const struct zip *zip, const char *name, struct zip_member *member,
                      tare_error *error);
+/* So is a deflated one. */
+tare_status zip_find_stored(const struct zip *zip, const char *name, struct zip_member *member,
+                            tare_error *error);
 
 #endif

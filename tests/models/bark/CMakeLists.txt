@@ -1,5 +1,5 @@
 tare_add_test(bark
-    SOURCES comparison.c passage_test.c plan_test.c reference_test.c speaker_test.c speaking.c
+    SOURCES archive_test.c comparison.c passage_test.c plan_test.c reference_test.c speaker_test.c speaking.c
             stream_test.c voice_test.c ../harness.c ../../common.c
     LIBRARIES tare-models-objects)
 add_dependencies(test-bark tare-cpu)

@@ -66,17 +66,16 @@ Test(voice, is_refused_if_its_arrays_are_not_tokens) {
 Test(voice, is_refused_if_its_files_are_missing_or_outside_the_folder) {
     check_refusal("b.npy", "?", "", TARE_ERROR_FILE, "b.npy");
     check_refusal("config.json", "?", "", TARE_ERROR_FORMAT, "is not a NumPy array");
-    check_refusal("../bark-1/a.npy", "?", "", TARE_ERROR_FORMAT, "no file inside the folder");
+    static const char *const outside[] = {"../bark-1/a.npy", "v/../../bark-1/a.npy", "..", "/a.npy",
+                                          "a.npy\\u0000b"};
+    for (size_t i = 0; i < sizeof outside / sizeof *outside; i++)
+        check_refusal(outside[i], "?", "", TARE_ERROR_FORMAT, "no file inside the folder");
 }
 
-Test(voice, that_is_compressed_is_refused_with_the_remedy) {
-    enum { METHOD_OFFSET = 10, DEFLATE = 8 }; /* in an entry of the archive's directory */
-    size_t bytes = file_bytes(bark_fixture("brief.npz"));
-    char *archive = read_file(bark_fixture("brief.npz"));
-    ((char *)memmem(archive, bytes, "PK\1\2", 4))[METHOD_OFFSET] = DEFLATE;
+Test(voice, is_the_same_if_it_is_compressed) {
     tare_speaker *speaker = open_speaker(QUICK, NULL);
-    REFUSED(tare_speaker_set_voice(speaker, test_file("small.npz", archive, bytes), &error),
-            TARE_ERROR_UNSUPPORTED, "saved by numpy.savez, and not by numpy.savez_compressed");
+    struct spoken plain = speak_as(speaker, bark_fixture("brief.npz"));
+    cr_expect(sound_alike(plain, speak_as(speaker, bark_fixture("compressed.npz"))));
     tare_speaker_release(speaker);
 }
 
@@ -87,7 +86,7 @@ Test(voice, stays_as_it_was_when_another_is_refused) {
             "neither a file nor one of the model's 1, such as 'v2/tiny_speaker'");
     REFUSED(tare_speaker_set_voice(speaker, bark_fixture("long.json"), &error), TARE_ERROR_FORMAT,
             "is not an .npz file");
-    REFUSED(tare_speaker_set_voice(speaker, bark_fixture("tiny/pytorch_model.bin"), &error),
+    REFUSED(tare_speaker_set_voice(speaker, fixture("forms/records.pt"), &error),
             TARE_ERROR_FORMAT, "lacks the member semantic_prompt.npy");
     /* Its last array is spoilt, so the first two have been read by then. */
     size_t bytes = file_bytes(bark_fixture("brief.npz"));

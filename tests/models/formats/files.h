@@ -23,6 +23,7 @@ static struct {
     char warning[256];
     _Atomic uint64_t held_bytes;
     _Atomic uint64_t allocations;
+    uint64_t max_held_bytes;     /* or 0 */
     uint64_t refused_allocation; /* counted from 1 */
 } test;
 
@@ -55,7 +56,8 @@ static inline bool is_failure(tare_status status, tare_status wanted, const char
 
 static inline void *allocate_or_refuse(void *context, uint64_t bytes, uint64_t alignment) {
     (void)context;
-    if (++test.allocations == test.refused_allocation)
+    if (++test.allocations == test.refused_allocation ||
+        (test.max_held_bytes && test.held_bytes + bytes > test.max_held_bytes))
         return NULL;
     test.held_bytes += bytes;
     return aligned_alloc(alignment, round_up(bytes, alignment));

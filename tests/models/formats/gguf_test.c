@@ -165,7 +165,7 @@ Test(gguf, refuses_impossible_tensors) {
         {"b", 32, 1, 64, "rows of 1 values, but Q8_0 comes in blocks of 32"},
         {"b", 1, 32, 65, "not aligned to 32"},
         {"b", 1, 32, UINT64_MAX - 31, "impossible offset"},
-        {"a", 1, 32, 64, "two tensors named 'a'"},
+        {"a", 1, 32, 64, "two tensors are named 'a'"},
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         put_header(3, 2, 0);
@@ -232,7 +232,7 @@ Test(gguf, names_the_part_that_is_wrong) {
     save_part(PART(3), 1, "three", 2);
     FAILS(try_open(PART(1)), TARE_ERROR_FORMAT, PART(3) ": is not the part that its name says");
     save_part(PART(3), 2, "two", 2);
-    FAILS(try_open(PART(1)), TARE_ERROR_FORMAT, "two tensors named 'two'");
+    FAILS(try_open(PART(1)), TARE_ERROR_FORMAT, "two tensors are named 'two'");
     save_part(PART(3), 2, NULL, 2);
     FAILS(try_open(PART(1)), TARE_ERROR_FORMAT, "hold 1 tensors instead of 2");
     unlink(PART(3));
