@@ -20,7 +20,6 @@ enum {
     END_BYTES = 22,
     LOCATOR_BYTES = 20,
     WIDE_BYTES = 56 + LOCATOR_BYTES, /* Zip64's records before the end record */
-    TAIL_STEP_BYTES = 4 << 10,
     WIDE_FIELDS_ID = 1,
     STORAGE_ALIGNMENT = 64,
     MAX_REQUEST_BYTES = 64 << 20
@@ -60,12 +59,11 @@ static uint64_t field(const struct archive *archive, uint64_t offset, int bytes)
 
 /* The file's size, if it has no directory. */
 static uint64_t find_directory(struct archive *archive) {
-    uint64_t bytes = archive->file->bytes;
+    uint64_t bytes = archive->file->bytes, step = archive->client->step_bytes;
     /* A comment may follow the end record. */
     for (uint64_t rest = END_BYTES; rest <= min_u64(bytes, END_BYTES + UINT16_MAX); rest++) {
         uint64_t end = bytes - rest, locator = end - LOCATOR_BYTES;
-        download(archive, bytes - min_u64(bytes, round_up(rest + WIDE_BYTES, TAIL_STEP_BYTES)),
-                 bytes);
+        download(archive, bytes - min_u64(bytes, round_up(rest + WIDE_BYTES, step)), bytes);
         if (field(archive, end, 4) != END_MARK || field(archive, end + 20, 2) != rest - END_BYTES)
             continue;
         return field(archive, locator, 4) == LOCATOR_MARK
@@ -125,6 +123,9 @@ tare_status archive_download(struct client *client, const struct remote_file *fi
         struct member member = next;
         has_next = read_entry(&archive, &entry, &next);
         uint64_t end = has_next ? next.offset : directory;
+        /* Members in order do not overlap, so no byte is asked for twice. */
+        if (end <= member.offset)
+            break;
         if (member.is_storage)
             place_header(&archive, &member, end);
         else

@@ -13,8 +13,7 @@ enum {
     CONNECT_SECONDS = 20,
     STALL_SECONDS = 120,
     MAX_REDIRECTS = 10,
-    MAX_IDLE_ATTEMPTS = 3, /* in a row that bring no new byte */
-    MAX_LISTING_BYTES = 32 << 20
+    MAX_IDLE_ATTEMPTS = 3 /* in a row that bring no new byte */
 };
 
 /* The hub describes a file on its redirect, in the "linked" headers, or else on the file itself. */
@@ -102,6 +101,7 @@ tare_status client_open(struct client *client, struct repository *repository, ta
     *client = (struct client){
         .curl = curl_easy_init(),
         .repository = repository,
+        .step_bytes = 4 << 10,
         .endpoint = path_format("%s", endpoint ? endpoint : "https://huggingface.co"),
     };
     if (!client->curl)
@@ -139,21 +139,15 @@ void client_close(struct client *client) {
 }
 
 static size_t take_listing(char *data, size_t one, size_t bytes, void *stream) {
-    return ftell(stream) > MAX_LISTING_BYTES ? 0 : fwrite(data, one, bytes, stream);
+    return ftell(stream) > MAX_HUB_JSON_BYTES ? 0 : fwrite(data, one, bytes, stream);
 }
 
-static tare_status read_listing(struct client *client, const json_t *listing, json_t **names,
-                                tare_error *error) {
-    const char *commit = json_string_value(json_object_get(listing, "sha"));
-    const json_t *files = json_object_get(listing, "siblings");
-    if (!commit || !is_plain_name(commit) || !json_is_array(files))
-        return fail(error, TARE_ERROR_FORMAT, "%s did not answer with a list of files",
-                    client->endpoint.text);
-    snprintf(client->repository->commit, sizeof client->repository->commit, "%s", commit);
-    *names = json_array();
-    for (size_t i = 0; i < json_array_size(files); i++)
-        json_array_append(*names, json_object_get(json_array_get(files, i), "rfilename"));
-    return TARE_OK;
+static tare_status read_listing(struct client *client, const char *body, size_t bytes,
+                                json_t **names, tare_error *error) {
+    tare_status status = listing_parse(body, bytes, client->repository, names, error);
+    if (status != TARE_OK)
+        error_prefix(error, "%s", client->endpoint.text);
+    return status;
 }
 
 tare_status client_list(struct client *client, json_t **names, tare_error *error) {
@@ -167,12 +161,11 @@ tare_status client_list(struct client *client, json_t **names, tare_error *error
     struct response response;
     request(client, url.text, NULL, take_listing, stream, &response);
     fclose(stream);
-    json_t *listing = json_loadb(body, bytes, 0, NULL);
-    free(body);
-    tare_status status = response.result == CURLE_OK && is_success(&response)
-                             ? read_listing(client, listing, names, error)
+    bool is_answered = response.result == CURLE_OK || bytes > MAX_HUB_JSON_BYTES;
+    tare_status status = is_answered && is_success(&response)
+                             ? read_listing(client, body, bytes, names, error)
                              : explain(client, &response, error);
-    json_decref(listing);
+    free(body);
     return status;
 }
 

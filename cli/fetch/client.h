@@ -2,17 +2,17 @@
 #ifndef TARE_CLI_FETCH_CLIENT_H
 #define TARE_CLI_FETCH_CLIENT_H
 
-#include "cli/hub/repository.h"
+#include "cli/hub/listing.h"
 #include "cli/output/console.h"
 
 #include <curl/curl.h>
-#include <jansson.h>
 
 struct client {
     CURL *curl;
     struct repository *repository;
     struct path endpoint;
-    char token[1024]; /* or empty */
+    char token[1024];    /* or empty */
+    uint32_t step_bytes; /* the least that is worth a request */
 };
 
 struct remote_file {
@@ -25,7 +25,7 @@ struct remote_file {
 tare_status client_open(struct client *client, struct repository *repository, tare_error *error);
 void client_close(struct client *client);
 
-/* Sets the repository's commit to the newest, and gives an array of the names of its files. */
+/* Sets the repository's commit to the newest, and gives its listing. */
 tare_status client_list(struct client *client, json_t **names, tare_error *error);
 tare_status client_describe(struct client *client, const char *name, struct remote_file *file,
                             tare_error *error);

@@ -11,10 +11,10 @@
 #include <string.h>
 #include <unistd.h>
 
-enum { FIRST_REQUEST_BYTES = 4 << 10, MIN_REQUEST_BYTES = 64 << 10, MAX_HEADER_BYTES = 256 << 20 };
-enum { ZIP_MAGIC = 0x04034B50, GGUF_MAGIC = 0x46554747, GGUF_STRING = 8, GGUF_ARRAY = 9 };
+enum { MIN_REQUEST_STEPS = 16, MAX_HEADER_BYTES = 256 << 20, MAX_DEPTH = 8 };
+enum { ZIP_MAGIC = 0x04034B50, GGUF_MAGIC = 0x46554747, GGUF_STRING = 8 };
 
-/* By GGUF value type. */
+/* By GGUF value type; 0 for a string and for an array. */
 static const uint8_t SCALAR_BYTES[] = {1, 1, 2, 2, 4, 4, 4, 1, 0, 0, 8, 8, 8};
 
 struct cursor {
@@ -34,8 +34,8 @@ static void skip(struct cursor *cursor, uint64_t bytes) {
         cursor->stopped = true;
     if (cursor->stopped || cursor->position <= cursor->downloaded)
         return;
-    uint64_t end =
-        cursor->downloaded ? 2 * cursor->downloaded + MIN_REQUEST_BYTES : FIRST_REQUEST_BYTES;
+    uint64_t step = cursor->client->step_bytes;
+    uint64_t end = cursor->downloaded ? 2 * cursor->downloaded + MIN_REQUEST_STEPS * step : step;
     end = min_u64(max_u64(end, cursor->position), cursor->file->bytes);
     cursor->status = client_read(cursor->client, cursor->file, cursor->downloaded, end,
                                  cursor->descriptor, NULL, cursor->error);
@@ -59,26 +59,26 @@ static void skip_string(struct cursor *cursor) {
     skip(cursor, read_number(cursor, 8));
 }
 
-static void skip_value(struct cursor *cursor) {
-    uint64_t type = read_number(cursor, 4), count = 1;
-    if (type == GGUF_ARRAY) {
-        type = read_number(cursor, 4);
-        count = read_number(cursor, 8);
-    }
-    if (type == GGUF_STRING)
-        for (; count && !cursor->stopped; count--)
-            skip_string(cursor);
-    else if (type < COUNT_OF(SCALAR_BYTES) && type != GGUF_ARRAY)
-        skip(cursor, saturating_multiply(count, SCALAR_BYTES[type]));
-    else
+static void skip_values(struct cursor *cursor, uint64_t type, uint64_t count, int depth) {
+    if (type >= COUNT_OF(SCALAR_BYTES) || depth > MAX_DEPTH)
         cursor->stopped = true;
+    else if (SCALAR_BYTES[type])
+        skip(cursor, saturating_multiply(count, SCALAR_BYTES[type]));
+    for (; count && !cursor->stopped && !SCALAR_BYTES[type]; count--) {
+        if (type == GGUF_STRING) {
+            skip_string(cursor);
+        } else {
+            uint64_t item_type = read_number(cursor, 4);
+            skip_values(cursor, item_type, read_number(cursor, 8), depth + 1);
+        }
+    }
 }
 
 static void skip_gguf(struct cursor *cursor) {
     uint64_t tensor_count = read_number(cursor, 8), key_count = read_number(cursor, 8);
     for (; key_count && !cursor->stopped; key_count--) {
         skip_string(cursor);
-        skip_value(cursor);
+        skip_values(cursor, read_number(cursor, 4), 1, 0);
     }
     for (; tensor_count && !cursor->stopped; tensor_count--) {
         skip_string(cursor);

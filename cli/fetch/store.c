@@ -11,6 +11,9 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+/* Of a file without weights, which even a plan downloads whole. */
+enum { MAX_SETTINGS_BYTES = 256 << 20 };
+
 static tare_status fail_at(const char *path, tare_error *error) {
     return fail(error, TARE_ERROR_FILE, "cannot write %s: %s", path, strerror(errno));
 }
@@ -164,6 +167,9 @@ tare_status store_file(struct client *client, const char *name, bool whole, bool
     tare_status status = client_describe(client, name, &file, error);
     if (status != TARE_OK)
         return status;
+    if (!has_weights && file.bytes > MAX_SETTINGS_BYTES)
+        return fail(error, TARE_ERROR_FORMAT, "is larger than the limit of %s for settings",
+                    size_text(MAX_SETTINGS_BYTES).text);
     struct path lock_path =
         path_format("%s/.locks/%s/%s.lock", repository->cache.text, repository->folder, file.etag);
     int held = lock(lock_path.text, name);

@@ -7,8 +7,13 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 
-static const char CONFIG[] = "config.json", VOICES[] = "speaker_embeddings_path.json";
+/* Shards, parts, or folders for pooling. */
+enum { MAX_FILES_OF_A_KIND = 1024 };
+enum { MAX_PATH_BYTES = 1024 };
+
+static const char CONFIG[] = "config.json";
 /* Patterns of the small files that are read if they are there. */
 static const char *const SETTINGS[] = {CONFIG,
                                        "generation_config.json",
@@ -20,28 +25,29 @@ static const char *const SETTINGS[] = {CONFIG,
                                        "sentence_bert_config.json",
                                        "config_sentence_transformers.json",
                                        "*_Pooling/config.json",
-                                       VOICES};
+                                       VOICE_INDEX};
 /* The forms of a tokenizer and of the weights, in the order that the model reader prefers. */
 static const char *const TOKENIZERS[][2] = {
     {"tokenizer.json"}, {"tokenizer.model"}, {"vocab.json", "merges.txt"}, {"vocab.txt"}};
 static const char *const WEIGHTS[] = {"model.safetensors", "model.safetensors.index.json",
                                       "pytorch_model.bin", "pytorch_model.bin.index.json"};
 
-/* Empty if the listing has something else than a name there. */
-static const char *listed_name(const struct gathering *gathering, size_t index) {
-    const char *name = json_string_value(json_array_get(gathering->names, index));
-    return name ? name : "";
+static bool is_listed(const struct gathering *gathering, const char *name) {
+    return json_object_get(gathering->names, name) != NULL;
 }
 
-static bool is_listed(const struct gathering *gathering, const char *name) {
-    for (size_t i = 0; i < json_array_size(gathering->names); i++)
-        if (strcmp(listed_name(gathering, i), name) == 0)
-            return true;
-    return false;
+static tare_status check_count(size_t count, tare_error *error) {
+    if (count > MAX_FILES_OF_A_KIND)
+        return fail(error, TARE_ERROR_FORMAT, "the model has more files than the limit of %d",
+                    MAX_FILES_OF_A_KIND);
+    return TARE_OK;
 }
 
 static tare_status obtain(const struct gathering *gathering, const char *name, bool has_weights,
                           tare_error *error) {
+    if (strlen(name) > MAX_PATH_BYTES)
+        return fail(error, TARE_ERROR_FORMAT, "a file's name is longer than the limit of %d bytes",
+                    MAX_PATH_BYTES);
     if (!is_inner_path(name))
         return fail(error, TARE_ERROR_FORMAT, "the file name '%s' would leave the cache", name);
     if (!is_listed(gathering, name))
@@ -58,29 +64,42 @@ static tare_status obtain_json(const struct gathering *gathering, const char *na
     FILE *stream = status == TARE_OK ? fopen(path.text, "re") : NULL;
     if (!stream)
         return status;
+    struct stat facts;
     char mark[3];
     if (fread(mark, sizeof mark, 1, stream) != 1 || memcmp(mark, "\xEF\xBB\xBF", sizeof mark) != 0)
         fseek(stream, 0, SEEK_SET);
-    *value = json_loadf(stream, 0, NULL);
+    if (fstat(fileno(stream), &facts) == 0 && facts.st_size > MAX_HUB_JSON_BYTES)
+        status = fail(error, TARE_ERROR_FORMAT, "%s is larger than the limit of %s", name,
+                      size_text(MAX_HUB_JSON_BYTES).text);
+    else
+        *value = json_loadf(stream, 0, NULL);
     fclose(stream);
-    return TARE_OK;
+    return status;
+}
+
+/* Obtains each file of a listing, and releases that. */
+static tare_status obtain_all(const struct gathering *gathering, json_t *names, bool has_weights,
+                              tare_error *error) {
+    tare_status status = check_count(json_object_size(names), error);
+    const char *name;
+    json_t *value;
+    json_object_foreach(names, name, value) {
+        if (status == TARE_OK)
+            status = obtain(gathering, name, has_weights, error);
+    }
+    json_decref(names);
+    return status;
 }
 
 /* Obtains, once each, the files that the members of an object name. */
 static tare_status obtain_members(const struct gathering *gathering, json_t *object,
                                   bool has_weights, tare_error *error) {
-    tare_status status = TARE_OK;
-    json_t *obtained = json_object(), *member;
+    json_t *names = json_object(), *member;
     const char *key;
     json_object_foreach(object, key, member) {
-        const char *name = json_string_value(member);
-        if (status != TARE_OK || !name || json_object_get(obtained, name))
-            continue;
-        status = obtain(gathering, name, has_weights, error);
-        json_object_set_new(obtained, name, json_true());
+        listing_add(names, json_string_value(member));
     }
-    json_decref(obtained);
-    return status;
+    return obtain_all(gathering, names, has_weights, error);
 }
 
 /* Null if the repository has no weights that belong to a folder. */
@@ -108,7 +127,7 @@ static tare_status gather_weights(const struct gathering *gathering, const char 
 
 static tare_status gather_voice(const struct gathering *gathering, tare_error *error) {
     json_t *voices;
-    tare_status status = obtain_json(gathering, VOICES, &voices, error);
+    tare_status status = obtain_json(gathering, VOICE_INDEX, &voices, error);
     json_t *files = json_object_get(voices, gathering->repository->voice);
     if (status == TARE_OK)
         status = obtain_members(gathering, files, false, error);
@@ -117,14 +136,14 @@ static tare_status gather_voice(const struct gathering *gathering, tare_error *e
 }
 
 static tare_status gather_settings(const struct gathering *gathering, tare_error *error) {
-    tare_status status = TARE_OK;
-    for (size_t i = 0; i < json_array_size(gathering->names); i++) {
-        const char *name = listed_name(gathering, i);
-        for (size_t s = 0; s < COUNT_OF(SETTINGS) && status == TARE_OK; s++)
-            if (fnmatch(SETTINGS[s], name, FNM_PATHNAME) == 0)
-                status = obtain(gathering, name, false, error);
+    json_t *names = json_object(), *value;
+    const char *name;
+    json_object_foreach(gathering->names, name, value) {
+        for (size_t i = 0; i < COUNT_OF(SETTINGS); i++)
+            if (fnmatch(SETTINGS[i], name, FNM_PATHNAME) == 0)
+                listing_add(names, name);
     }
-    return status;
+    return obtain_all(gathering, names, false, error);
 }
 
 static tare_status gather_tokenizer(const struct gathering *gathering, tare_error *error) {
@@ -141,7 +160,7 @@ static tare_status gather_folder(const struct gathering *gathering, tare_error *
     tare_status status = gather_settings(gathering, error);
     if (status == TARE_OK)
         status = gather_tokenizer(gathering, error);
-    if (status == TARE_OK && gathering->repository->voice)
+    if (status == TARE_OK && gathering->repository->voice && is_listed(gathering, VOICE_INDEX))
         status = gather_voice(gathering, error);
     if (status != TARE_OK || gathering->need == NEED_TOKENIZER)
         return status;
@@ -173,9 +192,9 @@ static struct path name_part(const char *name, long number) {
 /* The first part holds the tokenizer. */
 static tare_status gather_parts(const struct gathering *gathering, const char *name,
                                 tare_error *error) {
-    long count = gathering->need == NEED_TOKENIZER ? 1 : part_of(name).count;
-    tare_status status = obtain(gathering, name_part(name, 1).text, true, error);
-    for (long number = 2; number <= count && status == TARE_OK; number++)
+    long count = gathering->need == NEED_TOKENIZER ? 1 : max_i64(part_of(name).count, 1);
+    tare_status status = check_count(count, error);
+    for (long number = 1; number <= count && status == TARE_OK; number++)
         status = obtain(gathering, name_part(name, number).text, true, error);
     return status;
 }
@@ -191,8 +210,9 @@ static struct choices find_gguf_files(const struct gathering *gathering) {
     struct choices choices = {0};
     char *end = choices.text;
     bool is_cut = false;
-    for (size_t i = 0; i < json_array_size(gathering->names); i++) {
-        const char *name = listed_name(gathering, i);
+    const char *name;
+    json_t *value;
+    json_object_foreach(gathering->names, name, value) {
         if (!has_suffix(name, ".gguf") || part_of(name).number > 1)
             continue;
         is_cut |= (end - choices.text) + 2 + strlen(name) + sizeof MORE > sizeof choices.text;

@@ -3,13 +3,11 @@
 #ifndef TARE_CLI_HUB_GATHER_H
 #define TARE_CLI_HUB_GATHER_H
 
-#include "cli/hub/repository.h"
-
-#include <jansson.h>
+#include "cli/hub/listing.h"
 
 struct gathering {
     const struct repository *repository;
-    const json_t *names; /* an array of the repository's file names */
+    json_t *names; /* the repository's listing */
     enum need need;
     bool whole; /* which folder the files go in; see repository_file */
     /* Sees to it that a file is in that folder. */

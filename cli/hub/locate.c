@@ -5,7 +5,6 @@
 #include "support/error.h"
 #include "support/numbers.h"
 
-#include <fts.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/wait.h>
@@ -21,47 +20,11 @@ static tare_status require_cached(const struct gathering *gathering, const char 
     return TARE_OK;
 }
 
-/* The names in a snapshot, which are all that is known of one that another program downloaded. */
-static json_t *list_snapshot(const struct repository *repository) {
-    json_t *names = json_array();
-    struct path root = repository_file(repository, true, "");
-    FTS *walk =
-        fts_open((char *[]){root.text, NULL}, FTS_PHYSICAL | FTS_COMFOLLOW | FTS_NOCHDIR, NULL);
-    if (!walk)
-        return names;
-    for (const FTSENT *entry; (entry = fts_read(walk));)
-        if (entry->fts_level > 0 && (entry->fts_info == FTS_F || entry->fts_info == FTS_SL))
-            json_array_append_new(names, json_string(entry->fts_path + strlen(root.text) + 1));
-    fts_close(walk);
-    if (repository->file)
-        json_array_append_new(names, json_string(repository->file));
-    return names;
-}
-
-/* transformers caches an encoder without the file that says how to pool, and with the wrong pooling
- * it would give other vectors. huggingface_hub leaves a mark where it has found a file absent. */
-static void expect_pooling(const struct repository *repository, json_t *names) {
-    json_t *config = json_load_file(repository_file(repository, true, "config.json").text, 0, NULL);
-    const char *family = json_string_value(json_object_get(config, "model_type"));
-    struct path mark = path_format("%s/modules.json", repository->commit);
-    if (family && has_suffix(family, "bert") &&
-        access(repository_path(repository, ".no_exist", mark.text).text, F_OK) != 0)
-        json_array_append_new(names, json_string("modules.json"));
-    json_decref(config);
-}
-
 static tare_status find_cached(struct repository *repository, enum need need, struct path *path,
                                tare_error *error) {
-    read_word(repository_path(repository, "refs", "main").text, repository->commit,
-              sizeof repository->commit);
-    if (!is_plain_name(repository->commit))
+    json_t *names = listing_recall(repository, need);
+    if (!names)
         return fail(error, TARE_ERROR_FILE, "it is not in %s", repository->cache.text);
-    json_t *names = json_load_file(repository_listing(repository).text, 0, NULL);
-    if (!names) {
-        names = list_snapshot(repository);
-        if (need != NEED_TOKENIZER)
-            expect_pooling(repository, names);
-    }
     struct gathering gathering = {repository, names, need, true, .obtain = require_cached};
     tare_status status = gather(&gathering, path, error);
     gathering.whole = false;
@@ -125,4 +88,8 @@ tare_status locate_voice(const char *model, const char *voice, struct path *path
                          tare_error *error) {
     bool is_name = voice && !has_suffix(voice, ".npz");
     return locate(model, is_name ? voice : NULL, NEED_WEIGHTS, path, error);
+}
+
+tare_status locate_voice_list(const char *model, struct path *path, tare_error *error) {
+    return locate(model, "", NEED_HEADERS, path, error);
 }

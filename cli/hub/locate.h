@@ -12,5 +12,7 @@ tare_status locate_model(const char *model, enum need need, struct path *path, t
  * model's reader to refuse. */
 tare_status locate_voice(const char *model, const char *voice, struct path *path,
                          tare_error *error);
+/* As locate_model for NEED_HEADERS, with a speech model's list of voices. */
+tare_status locate_voice_list(const char *model, struct path *path, tare_error *error);
 
 #endif

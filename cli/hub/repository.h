@@ -27,7 +27,7 @@ struct path path_format(const char *format, ...) __attribute__((format(printf, 1
 struct repository {
     char id[NAME_MAX];     /* OWNER/NAME */
     const char *file;      /* or null */
-    const char *voice;     /* of a speech model, or null */
+    const char *voice;     /* of a speech model; empty for only their list, or null */
     char folder[NAME_MAX]; /* its name within the cache */
     struct path home;      /* HF_HOME */
     struct path cache;
