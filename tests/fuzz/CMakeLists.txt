@@ -22,9 +22,10 @@ add_compile_options(-fsanitize=fuzzer-no-link)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 
 find_package(PkgConfig REQUIRED)
-pkg_check_modules(NEEDED REQUIRED IMPORTED_TARGET yajl libpcre2-8 libutf8proc jansson)
+pkg_check_modules(NEEDED REQUIRED IMPORTED_TARGET yajl libpcre2-8 libutf8proc zlib jansson)
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${root}/support/*.c ${root}/runtime/*.c ${root}/models/*.c
                                             ${root}/cli/hub/*.c ${root}/cli/output/*.c)
+list(APPEND sources ${root}/cli/devices/costs.c ${root}/cli/fetch/archive.c ${root}/cli/fetch/header.c)
 add_library(fuzzed STATIC ${sources} ${shared})
 target_include_directories(fuzzed PUBLIC ${root} ${root}/api)
 target_compile_definitions(fuzzed PUBLIC _GNU_SOURCE PRIVATE TARE_VERSION="fuzzed")

@@ -22,28 +22,42 @@ void fuzz_seed_files(const tare_memory_file *files) {
     free(input);
 }
 
-static tare_memory_file *new_list(void) {
-    tare_memory_file *files = calloc(FUZZ_MAX_FILES + 1, sizeof *files);
-    FUZZ_REQUIRE(files);
-    return files;
+tare_memory_file fuzz_file(const char *name, const char *path) {
+    size_t bytes;
+    const uint8_t *data = fuzz_read(path, &bytes);
+    return (tare_memory_file){strdup(name), data, bytes};
+}
+
+tare_memory_file fuzz_text(const char *name, const char *text) {
+    return (tare_memory_file){strdup(name), strdup(text), strlen(text)};
+}
+
+static void free_each(const tare_memory_file *files) {
+    for (; files->name; files++) {
+        free((void *)files->name);
+        free((void *)files->data);
+    }
+}
+
+void fuzz_seed_and_free(const tare_memory_file *files) {
+    fuzz_seed_files(files);
+    free_each(files);
 }
 
 void fuzz_seed_folder(const char *folder, const char *const *names) {
-    tare_memory_file *files = new_list();
+    tare_memory_file files[FUZZ_MAX_FILES + 1] = {0};
     for (int i = 0; names[i]; i++) {
         FUZZ_REQUIRE(i < FUZZ_MAX_FILES);
         char path[PATH_MAX];
-        size_t bytes;
         snprintf(path, sizeof path, "%s/%s", folder, names[i]);
-        const uint8_t *data = fuzz_read(path, &bytes);
-        files[i] = (tare_memory_file){strdup(names[i]), data, bytes};
+        files[i] = fuzz_file(names[i], path);
     }
-    fuzz_seed_files(files);
-    fuzz_free_files(files);
+    fuzz_seed_and_free(files);
 }
 
 tare_memory_file *fuzz_split_files(const uint8_t *data, size_t bytes) {
-    tare_memory_file *files = new_list();
+    tare_memory_file *files = calloc(FUZZ_MAX_FILES + 1, sizeof *files);
+    FUZZ_REQUIRE(files);
     const char *end = (const char *)data + bytes;
     const char *mark = memmem(data, bytes, FUZZ_FILE_MARK, MARK_BYTES);
     for (int i = 0; mark && i < FUZZ_MAX_FILES; i++) {
@@ -61,9 +75,6 @@ tare_memory_file *fuzz_split_files(const uint8_t *data, size_t bytes) {
 }
 
 void fuzz_free_files(tare_memory_file *files) {
-    for (tare_memory_file *file = files; file->name; file++) {
-        free((void *)file->name);
-        free((void *)file->data);
-    }
+    free_each(files);
     free(files);
 }

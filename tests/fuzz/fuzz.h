@@ -42,6 +42,11 @@ enum { FUZZ_MAX_FILES = 16 };
 /* Both lists end with a null name. */
 void fuzz_seed_files(const tare_memory_file *files);
 void fuzz_seed_folder(const char *folder, const char *const *names);
+/* A file for FUZZ_SEED, which frees it. `name` is its name in the input. */
+tare_memory_file fuzz_file(const char *name, const char *path);
+tare_memory_file fuzz_text(const char *name, const char *text);
+#define FUZZ_SEED(...) fuzz_seed_and_free((tare_memory_file[]){__VA_ARGS__, {0}})
+void fuzz_seed_and_free(const tare_memory_file *files);
 /* Ended by a null name. Each name and each file has an allocation of its own, and may be changed.
  */
 tare_memory_file *fuzz_split_files(const uint8_t *data, size_t bytes);
