@@ -63,6 +63,8 @@ static tare_status check_arguments(const struct arguments *arguments, tare_error
 static tare_status list_voices(struct job *job, tare_error *error) {
     tare_status status = job_start(job, NEED_HEADERS, error);
     if (status == TARE_OK)
+        status = locate_voice_list(job->arguments.model, &job->model_path, error);
+    if (status == TARE_OK)
         status = job_plan(job, 0, 1, error);
     if (status != TARE_OK)
         return status;
