@@ -88,7 +88,10 @@ static tare_status read_template(tare_tokenizer *tokenizer, const struct checkpo
         memory_free(chat->text);
         chat->text = NULL;
     }
-    return status == TARE_ERROR_MEMORY ? fail_memory(error, "reading the chat template") : TARE_OK;
+    /* These two say nothing of the template, and may pass. */
+    if (status == TARE_ERROR_MEMORY || status == TARE_ERROR_FILE)
+        return fail(error, status, "%s", chat->refusal.message);
+    return TARE_OK;
 }
 
 tare_status template_read_gguf(tare_tokenizer *tokenizer, const struct checkpoint *checkpoint,

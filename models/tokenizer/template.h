@@ -16,7 +16,7 @@ struct chat_template {
     } tokens[TEMPLATE_TOKEN_COUNT];
 };
 
-/* These come after the start and end tokens are known, and fail only for want of memory. */
+/* These come after the start and end tokens are known, and fail only if memory or reading does. */
 tare_status template_read_gguf(tare_tokenizer *tokenizer, const struct checkpoint *checkpoint,
                                tare_error *error);
 struct folder;
