@@ -1,25 +1,24 @@
 #include "cli/output/escape.h"
 
+#include "support/plain.h"
+
 #include <stdarg.h>
 #include <stdbool.h>
 #include <string.h>
 #include <utf8proc.h>
 
-/* Terminals act on the controls above ASCII too: U+009B begins an escape sequence. */
-static bool is_control(int32_t character) {
-    return character < ' ' || (character >= 0x7F && character < 0xA0);
-}
-
 /* Writes what stands for a character, or returns false if it stands for itself. */
 static bool replace(FILE *stream, enum escape escape, int32_t character) {
-    if (escape == ESCAPE_PROSE && (character == '\n' || character == '\t'))
+    if (escape == ESCAPE_PROSE &&
+        (character == '\n' || character == '\t' || is_direction_mark(character)))
         return false;
     if (escape == ESCAPE_PROSE && character == '\r')
         return true;
     if (escape == ESCAPE_JSON && character == '\n')
         fputs("\\n", stream);
-    else if (is_control(character))
-        fprintf(stream, escape == ESCAPE_JSON ? "\\u%04x" : "\\x%02x", (unsigned)character);
+    else if (!is_plain_character(character))
+        fprintf(stream, escape == ESCAPE_JSON || character > 0xFF ? "\\u%04x" : "\\x%02x",
+                (unsigned)character);
     else if (escape == ESCAPE_JSON && (character == '"' || character == '\\'))
         fprintf(stream, "\\%c", character);
     else if (escape == ESCAPE_HTML && character < 0x80 && strchr("<>&\"'", character))

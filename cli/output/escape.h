@@ -6,8 +6,8 @@
 #include <stdio.h>
 
 enum escape {
-    ESCAPE_LINE,  /* for a terminal: control characters are spelled out */
-    ESCAPE_PROSE, /* the same, but line breaks and tabs pass */
+    ESCAPE_LINE,  /* for a terminal: characters that are not plain are spelled out */
+    ESCAPE_PROSE, /* the same, but line breaks, tabs and direction marks pass */
     ESCAPE_JSON,  /* the inside of a JSON string */
     ESCAPE_HTML   /* an element's text or a quoted attribute */
 };
