@@ -1,5 +1,6 @@
 /* A chat's replies: prompting the sequence, streaming the text, and shifting on the way. */
 #include "models/chat/chat.h"
+#include "models/chat/conversation.h"
 #include "models/model.h"
 #include "models/tokenizer/tokenizer.h"
 #include "support/numbers.h"

@@ -1,6 +1,7 @@
 /* The handle, its memory and its messages. */
 #include "models/chat/chat.h"
 
+#include "models/chat/conversation.h"
 #include "models/model.h"
 #include "models/tokenizer/tokenizer.h"
 #include "support/numbers.h"

@@ -8,12 +8,12 @@
 #include <tare/chat.h>
 #include <time.h>
 
-enum { MAX_TURN_TOKENS = 16 };
+enum { MAX_TURN_MARKERS = 16 };
 
 struct tare_chat_format {
     struct references references;
     tare_tokenizer *tokenizer;
-    struct region region; /* of the two trees */
+    struct region region; /* of the two trees, and of the tags */
     const struct node *variables;
     const struct node *template;
     struct tm now;
@@ -22,12 +22,12 @@ struct tare_chat_format {
     tare_token end_token;
     char end_text[TARE_MAX_STOP_BYTES + 1];
 
-    /* Those that separate turns without being control tokens. No message can spell one. */
-    tare_token turn_tokens[MAX_TURN_TOKENS];
+    /* What separates turns without being a control token: added tokens, and tags that are ordinary
+     * text. No message gives the tokens of either. */
+    tare_token turn_tokens[MAX_TURN_MARKERS];
     uint32_t turn_token_count;
+    struct text turn_tags[MAX_TURN_MARKERS];
+    uint32_t turn_tag_count;
 };
-
-/* Checks a caller's message, and gives it with its length counted and its text not null. */
-tare_status message_read(const tare_message *given, tare_message *message, tare_error *error);
 
 #endif

@@ -57,12 +57,13 @@ static bool is_reserved(const struct vocabulary *vocabulary, const struct marks 
 /* A reserved token that is marked only in part is no candidate, so that it hides no other. */
 static const struct added_node *longest_at(const struct added_tokens *added,
                                            const struct vocabulary *vocabulary, struct text text,
-                                           const struct marks *marks, size_t offset, size_t *end) {
+                                           const struct marks *marks, size_t offset, size_t *end,
+                                           struct effort *effort) {
     size_t begin = offset;
     bool is_mixed = false;
     const struct added_node *longest = NULL;
     uint32_t index = added->roots[(uint8_t)text.start[offset]];
-    while (index && offset < text.bytes) {
+    while (index && offset < text.bytes && effort_spend(effort, 1)) {
         const struct added_node *node = &added->nodes[index];
         if (node->byte != text.start[offset]) {
             index = node->sibling;
@@ -106,14 +107,18 @@ static void take_match(struct text text, const struct added_node *node, size_t b
 
 bool added_next(const struct added_tokens *added, const struct vocabulary *vocabulary,
                 struct text text, const struct marks *marks, bool allow_control,
-                struct added_match *match) {
+                struct effort *effort, struct added_match *match) {
     for (size_t begin = match->resume; added->nodes && begin < text.bytes;) {
         size_t end = begin + 1;
-        const struct added_node *node = longest_at(added, vocabulary, text, marks, begin, &end);
+        const struct added_node *node =
+            longest_at(added, vocabulary, text, marks, begin, &end, effort);
         bool may_control = allow_control && !(marks->bytes && marks->bytes[begin]);
         if (node && (may_control || !is_reserved(vocabulary, marks, node->token)) &&
             !(node->flags & ADDED_WHOLE_WORD && is_inside_word(text, begin, end))) {
+            size_t taken = max_u64(end, match->end);
             take_match(text, node, begin, end, match);
+            if (!effort_spend(effort, match->end - min_u64(taken, match->end)))
+                break;
             return true;
         }
         begin = end;

@@ -2,6 +2,7 @@
 #ifndef TARE_MODELS_TOKENIZER_ADDED_H
 #define TARE_MODELS_TOKENIZER_ADDED_H
 
+#include "models/tokenizer/effort.h"
 #include "models/tokenizer/tokenizer.h"
 #include "models/tokenizer/vocabulary.h"
 
@@ -35,6 +36,6 @@ struct added_match {
  * match. When there is no more, it gives false and an empty match at the end. */
 bool added_next(const struct added_tokens *added, const struct vocabulary *vocabulary,
                 struct text text, const struct marks *marks, bool allow_control,
-                struct added_match *match);
+                struct effort *effort, struct added_match *match);
 
 #endif

@@ -13,23 +13,32 @@ struct encoding {
     const char *start;  /* of the whole text */
     struct marks marks; /* of the whole text */
     tare_error *error;
+    struct effort effort;
     struct matcher *matcher;
     struct text_buffer buffers[MAX_STEPS];
     struct bpe_encoder output;
 };
 
-/* Some of the text, and whether the whole begins with it. */
+/* Some of the text. */
 struct part {
     struct text text;
-    bool is_at_start;
+    enum onset onset;
 };
 
 static struct part part_of(struct part part, size_t begin, size_t end) {
-    return (struct part){text_part(part.text, begin, end), part.is_at_start && begin == 0};
+    return (struct part){text_part(part.text, begin, end), begin == 0 ? part.onset : ONSET_LATER};
 }
 
 static tare_status memory_status(const struct encoding *encoding, bool ok) {
     return ok ? TARE_OK : fail_memory(encoding->error, "encoding text");
+}
+
+static tare_status effort_status(const struct encoding *encoding) {
+    if (!effort_is_spent(&encoding->effort))
+        return TARE_OK;
+    return fail(encoding->error, TARE_ERROR_BOUNDS,
+                "the tokenizer searches this text for longer than the limit of %d steps a byte",
+                EFFORT_PER_BYTE);
 }
 
 /* ---- Pre-tokenizers ---- */
@@ -102,9 +111,8 @@ static tare_status split_words(struct encoding *encoding, uint32_t index, struct
     tare_status status = TARE_OK;
     for (struct text rest = whole.text; !status && rest.bytes > 0;) {
         struct text word = text_take_word(&rest);
-        status = encode_from_step(
-            encoding, index + 1,
-            (struct part){word, whole.is_at_start && word.start == whole.text.start});
+        size_t begin = (size_t)(word.start - whole.text.start);
+        status = encode_from_step(encoding, index + 1, part_of(whole, begin, begin + word.bytes));
     }
     return status;
 }
@@ -112,19 +120,21 @@ static tare_status split_words(struct encoding *encoding, uint32_t index, struct
 static bool append_word(struct encoding *encoding, struct text word) {
     const tare_tokenizer *tokenizer = encoding->tokenizer;
     return vocabulary_has_words(&tokenizer->bpe.vocabulary)
-               ? wordpiece_append_word(&encoding->output, word, tokenizer->max_word_characters)
+               ? wordpiece_append_word(&encoding->output, word, tokenizer->max_word_characters,
+                                       &encoding->effort)
                : bpe_append_word(&encoding->output, word);
 }
 
 static tare_status encode_from_step(struct encoding *encoding, uint32_t index, struct part part) {
     const struct steps *steps = encoding->steps;
+    if (effort_is_spent(&encoding->effort))
+        return effort_status(encoding);
     for (; part.text.bytes > 0 && index < steps->count; index++) {
         if (steps->list[index].kind == STEP_SPLIT)
             return split(encoding, index, part);
         if (steps->list[index].kind == STEP_WORDS)
             return split_words(encoding, index, part);
-        if (!step_rewrite(&steps->list[index], part.is_at_start, &encoding->buffers[index],
-                          &part.text))
+        if (!step_rewrite(&steps->list[index], part.onset, &encoding->buffers[index], &part.text))
             return memory_status(encoding, false);
     }
     if (part.text.bytes > INT32_MAX)
@@ -147,7 +157,7 @@ static tare_status encode_around(struct encoding *encoding, const struct added_t
     for (;;) {
         size_t done = match.end;
         bool found = added_next(added, &encoding->tokenizer->bpe.vocabulary, whole.text, &marks,
-                                encoding->allow_control, &match);
+                                encoding->allow_control, &encoding->effort, &match);
         tare_status status = encode_between(encoding, part_of(whole, done, match.begin));
         if (status || !found)
             return status;
@@ -160,13 +170,19 @@ static tare_status encode_normalized(struct encoding *encoding, struct part part
     return encode_from_step(encoding, encoding->steps->normalizer_count, part);
 }
 
+/* `raw` is a part of the whole text, which has marks. */
+static const uint8_t *marks_of(const struct encoding *encoding, struct text raw) {
+    return encoding->marks.bytes + (raw.start - encoding->start);
+}
+
 /* Moves the marks of `raw` to its normal form, of `bytes` bytes. A run of equal marks becomes as
  * long as what it adds to the normal form of the run before it. Should the runs not add up, all is
  * marked. */
-static bool carry_marks(const struct encoding *encoding, struct text raw, uint8_t *carried,
+static bool carry_marks(const struct encoding *encoding, struct part part, uint8_t *carried,
                         size_t bytes) {
     const struct steps *steps = encoding->steps;
-    const uint8_t *marks = encoding->marks.bytes + (raw.start - encoding->start);
+    struct text raw = part.text;
+    const uint8_t *marks = marks_of(encoding, raw);
     struct text_buffer buffers[MAX_STEPS];
     steps_start_buffers(buffers, encoding->output.allocator);
     bool ok = true;
@@ -177,7 +193,8 @@ static bool carry_marks(const struct encoding *encoding, struct text raw, uint8_
             end = text_next(raw, end);
         struct text before = text_part(raw, previous, begin);
         struct text both = text_part(raw, previous, end);
-        ok = steps_normalize(steps, buffers, &before) && steps_normalize(steps, buffers, &both);
+        ok = steps_normalize(steps, part.onset, buffers, &before) &&
+             steps_normalize(steps, part.onset, buffers, &both);
         size_t count = both.bytes - min_u64(before.bytes, both.bytes);
         memset(carried + done, marks[begin], min_u64(count, bytes - done));
         done += count;
@@ -188,11 +205,11 @@ static bool carry_marks(const struct encoding *encoding, struct text raw, uint8_
     return ok;
 }
 
-static tare_status encode_plain(struct encoding *encoding, struct part part) {
+static tare_status encode_raw(struct encoding *encoding, struct part part) {
     const tare_tokenizer *tokenizer = encoding->tokenizer;
-    struct text raw = part.text;
+    struct part raw = part;
     uint8_t *marks = NULL;
-    bool ok = steps_normalize(encoding->steps, encoding->buffers, &part.text);
+    bool ok = steps_normalize(encoding->steps, part.onset, encoding->buffers, &part.text);
     if (ok && encoding->marks.bytes && tokenizer->added_normalized.nodes) {
         marks = memory_allocate(encoding->output.allocator, part.text.bytes, 1);
         ok = marks && carry_marks(encoding, raw, marks, part.text.bytes);
@@ -202,6 +219,34 @@ static tare_status encode_plain(struct encoding *encoding, struct part part) {
            : memory_status(encoding, false);
     memory_free(marks);
     return status;
+}
+
+/* The length of the tag that `raw` begins with, if it has a marked byte; or else 0. */
+static size_t imitation_bytes(const struct encoding *encoding, struct text raw) {
+    for (uint32_t i = 0; i < encoding->marks.tag_count; i++) {
+        struct text tag = encoding->marks.tags[i];
+        if (*raw.start == *tag.start && text_starts_with(raw, tag) &&
+            memchr(marks_of(encoding, raw), 1, tag.bytes))
+            return tag.bytes;
+    }
+    return 0;
+}
+
+/* What lies between added tokens. It is cut between the characters of each imitated tag. */
+static tare_status encode_plain(struct encoding *encoding, struct part whole) {
+    struct text text = whole.text;
+    size_t done = 0;
+    for (size_t i = 0; encoding->marks.tag_count && i < text.bytes; i++) {
+        size_t end = i + imitation_bytes(encoding, text_part(text, i, text.bytes));
+        for (size_t cut = max_u64(i, done) + 1; cut < end; done = cut++) {
+            tare_status status =
+                encode_raw(encoding, (struct part){text_part(text, done, cut), whole.onset});
+            if (status)
+                return status;
+            whole.onset = ONSET_JOINED;
+        }
+    }
+    return encode_raw(encoding, (struct part){text_part(text, done, text.bytes), whole.onset});
 }
 
 /* ---- A whole text ---- */
@@ -229,9 +274,10 @@ static tare_status encode_whole(struct encoding *encoding, struct text text, boo
     const tare_tokenizer *tokenizer = encoding->tokenizer;
     if (add_special && !append_list(&encoding->output, &tokenizer->before))
         return memory_status(encoding, false);
-    tare_status status = encode_around(encoding, &tokenizer->added, (struct part){text, true},
-                                       encoding->marks.bytes, encode_plain);
-    if (status || !add_special)
+    tare_status status =
+        encode_around(encoding, &tokenizer->added, (struct part){text, ONSET_START},
+                      encoding->marks.bytes, encode_plain);
+    if (status || (status = effort_status(encoding)) || !add_special)
         return status;
     if (encoding->allow_control && !vocabulary_has_words(&tokenizer->bpe.vocabulary))
         drop_repeated_start(&encoding->output, &tokenizer->before);
@@ -288,8 +334,9 @@ tare_status tokenizer_encode(const tare_tokenizer *tokenizer, const tare_allocat
         .start = text,
         .marks = marks ? *marks : (struct marks){0},
         .error = error,
-        .matcher = matcher_create(allocator, whole.bytes),
+        .effort = effort_for(whole.bytes),
     };
+    encoding.matcher = matcher_create(allocator, &encoding.effort);
     steps_start_buffers(encoding.buffers, allocator);
     if (encoding.matcher &&
         bpe_encoder_start(&encoding.output, &tokenizer->bpe, allocator, whole.bytes))

@@ -1,5 +1,4 @@
-/* The forms that a Hugging Face folder's tokenizer takes, and the settings that they share.
- */
+/* The forms that a Hugging Face folder's tokenizer takes, and the settings that they share. */
 #ifndef TARE_MODELS_TOKENIZER_FOLDER_H
 #define TARE_MODELS_TOKENIZER_FOLDER_H
 
@@ -15,6 +14,8 @@ struct folder {
     struct value config;       /* tokenizer_config.json */
     struct value special_map;  /* special_tokens_map.json */
     struct value added_tokens; /* added_tokens.json */
+
+    uint64_t added_bytes; /* of the added tokens so far, as long as normalising may make them */
 
     /* From the reader, for where the settings say nothing: */
     tare_token start;
@@ -57,8 +58,8 @@ tare_status folder_seal(struct folder *folder, const struct value *listed, enum 
 /* The token that a setting such as "bos_token" spells, or TARE_NO_TOKEN. */
 tare_token folder_named_token(const struct folder *folder, const char *key);
 
-/* Makes a token a control token. It passes over TARE_NO_TOKEN, and over a
- * single byte, which ordinary text needs. */
+/* Makes a token a control token. It passes over TARE_NO_TOKEN, and over a single byte, which
+ * ordinary text needs. */
 tare_status folder_make_control(const struct folder *folder, tare_token token, tare_error *error);
 
 /* The steps of a tokenizer.json, and the spelling that they imply. */

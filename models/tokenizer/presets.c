@@ -42,6 +42,14 @@ const struct preset *preset_find(const char *name) {
     return NULL;
 }
 
+bool preset_has_pattern(struct text pattern) {
+    for (const struct preset *preset = PRESETS; preset < PRESETS + COUNT_OF(PRESETS); preset++)
+        for (size_t i = 0; i < COUNT_OF(preset->patterns) && preset->patterns[i]; i++)
+            if (text_equals(text_of(preset->patterns[i]), pattern))
+                return true;
+    return false;
+}
+
 tare_status preset_add_steps(const struct preset *preset, struct steps *steps, tare_error *error) {
     tare_status status =
         preset->flags & PRESET_NFC ? steps_add_form(steps, FORM_NFC, error) : TARE_OK;

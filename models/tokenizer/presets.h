@@ -23,6 +23,8 @@ struct preset {
 
 /* Null for an unknown name. */
 const struct preset *preset_find(const char *name);
+/* Whether some preset has this pattern. Those all take linear time. */
+bool preset_has_pattern(struct text pattern);
 tare_status preset_add_steps(const struct preset *preset, struct steps *steps, tare_error *error);
 
 #endif

@@ -5,6 +5,8 @@
 #include "support/error.h"
 #include "support/numbers.h"
 
+enum { MAX_ADDED_BYTES = 64 << 20 };
+
 typedef tare_status (*file_reader)(struct folder *folder, const struct file *file,
                                    tare_error *error);
 
@@ -40,13 +42,19 @@ static uint32_t added_flags(const struct value *record) {
            (value_boolean(value_member(record, "single_word"), false) ? ADDED_WHOLE_WORD : 0);
 }
 
-static tare_status insert_normalized(tare_tokenizer *tokenizer, struct text content,
-                                     tare_token token, uint32_t flags, tare_error *error) {
+static tare_status insert_normalized(struct folder *folder, struct text content, tare_token token,
+                                     uint32_t flags, tare_error *error) {
+    tare_tokenizer *tokenizer = folder->tokenizer;
+    folder->added_bytes += content.bytes * steps_growth(&tokenizer->steps);
+    if (folder->added_bytes > MAX_ADDED_BYTES)
+        return fail(error, TARE_ERROR_FORMAT,
+                    "normalising may lengthen its added tokens beyond the limit of %s",
+                    size_text(MAX_ADDED_BYTES).text);
     const tare_allocator *allocator = &tokenizer->meter.allocator;
     struct text_buffer buffers[MAX_STEPS];
     steps_start_buffers(buffers, allocator);
     tare_status status =
-        steps_normalize(&tokenizer->steps, buffers, &content)
+        steps_normalize(&tokenizer->steps, ONSET_START, buffers, &content)
             ? added_insert(&tokenizer->added_normalized, allocator, content, token, flags, error)
             : fail_memory(error, "reading the added tokens");
     steps_free_buffers(buffers);
@@ -54,8 +62,9 @@ static tare_status insert_normalized(tare_tokenizer *tokenizer, struct text cont
 }
 
 /* `record` has the token's options, and may be null. */
-static tare_status add_token(tare_tokenizer *tokenizer, int64_t number, struct text content,
+static tare_status add_token(struct folder *folder, int64_t number, struct text content,
                              const struct value *record, tare_error *error) {
+    tare_tokenizer *tokenizer = folder->tokenizer;
     struct vocabulary *vocabulary = &tokenizer->bpe.vocabulary;
     if (content.bytes == 0 || text_valid_bytes(content) < content.bytes)
         return fail(error, TARE_ERROR_FORMAT, "an added token is empty, or is not UTF-8");
@@ -72,7 +81,7 @@ static tare_status add_token(tare_tokenizer *tokenizer, int64_t number, struct t
     if (value_boolean(value_member(record, "special"), false))
         piece->kind = PIECE_CONTROL;
     if (record && value_boolean(value_member(record, "normalized"), piece->kind != PIECE_CONTROL))
-        return insert_normalized(tokenizer, content, token, flags, error);
+        return insert_normalized(folder, content, token, flags, error);
     return added_insert(&tokenizer->added, &tokenizer->meter.allocator, content, token, flags,
                         error);
 }
@@ -102,17 +111,16 @@ tare_status folder_seal(struct folder *folder, const struct value *listed, enum 
     const struct value *record;
     tare_status status = TARE_OK;
     for (uint32_t i = 0; !status && (record = value_item(listed, i)); i++)
-        status = add_token(tokenizer, value_natural(value_member(record, "id")), content_of(record),
+        status = add_token(folder, value_natural(value_member(record, "id")), content_of(record),
                            record, error);
     for (uint32_t i = 0; !status && i < member_count(configured); i++) {
         record = &configured->items[i];
-        status =
-            add_token(tokenizer, parse_number(record->name), content_of(record), record, error);
+        status = add_token(folder, parse_number(record->name), content_of(record), record, error);
     }
     /* The oldest of the three lists, which the other two have replaced. */
     for (uint32_t i = 0; !status && !listed && !configured && i < folder->added_tokens.count; i++) {
         record = &folder->added_tokens.items[i];
-        status = add_token(tokenizer, value_natural(record), text_of(record->name), NULL, error);
+        status = add_token(folder, value_natural(record), text_of(record->name), NULL, error);
     }
     return status ? status : vocabulary_seal(&tokenizer->bpe.vocabulary, spelling, error);
 }

@@ -83,9 +83,11 @@ static tare_status add_split(const struct translation *translation, struct split
 
 static tare_status read_split(const struct translation *translation, const struct value *record) {
     const struct value *literal = value_find(record, "pattern.String");
+    struct text pattern = text_of_value(literal ? literal : value_find(record, "pattern.Regex"));
+    bool is_quick = literal ? pattern.bytes <= MAX_STEP_TEXT_BYTES : preset_has_pattern(pattern);
     struct split split = {
-        .pattern = text_of_value(literal ? literal : value_find(record, "pattern.Regex")),
-        .is_literal = literal,
+        .pattern = pattern,
+        .flags = (literal ? PATTERN_LITERAL : 0) | (is_quick ? 0 : PATTERN_METERED),
         .is_inverted = value_boolean(value_member(record, "invert"), false),
     };
     return add_split(translation, split, value_member(record, "behavior"));
@@ -119,8 +121,8 @@ static tare_status read_metaspace(struct translation *translation, const struct 
                                   is_first ? PREFIX_IF_MISSING_AT_START : PREFIX_IF_MISSING,
                                   translation->error);
     if (!status && value_boolean(value_member(record, "split"), true))
-        status = add_split(
-            translation, (struct split){space, .is_literal = true, .rule = SPLIT_WITH_NEXT}, NULL);
+        status = add_split(translation,
+                           (struct split){space, PATTERN_LITERAL, .rule = SPLIT_WITH_NEXT}, NULL);
     return status;
 }
 

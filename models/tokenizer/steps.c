@@ -3,18 +3,44 @@
 #include "support/error.h"
 #include "support/numbers.h"
 
-/* How many times longer all replacements together may make a text. */
-enum { MAX_GROWTH = 16 };
+/* NFKC, lower case and Metaspace together come to 264, though only on paper. */
+enum { MAX_GROWTH = 300 };
 
 void steps_free(struct steps *steps) {
     for (uint32_t i = 0; i < steps->count; i++)
         pattern_free(steps->list[i].pattern);
 }
 
+/* The figures for the normal forms are those of Unicode's annex 15. */
+static uint64_t growth_of(const struct step *step) {
+    switch (step->kind) {
+    case STEP_NORMALIZE:
+        return step->form == FORM_NFC || step->form == FORM_NFD ? 3 : 11;
+    case STEP_REPLACE:
+        return max_u64(divide_up(strlen(step->to), strlen(step->from)), 1);
+    case STEP_PREFIX: /* a part may be a single byte */
+        return 1 + strlen(step->to);
+    case STEP_MAP:
+        return step->maps & (MAP_SPACE_CHINESE | MAP_LOWER) ? 2 : 1;
+    default:
+        return 1;
+    }
+}
+
+uint64_t steps_growth(const struct steps *steps) {
+    uint64_t product = 1;
+    for (uint32_t i = 0; i < steps->count; i++)
+        product *= growth_of(&steps->list[i]);
+    return product;
+}
+
 static tare_status add(struct steps *steps, const struct step *step, tare_error *error) {
     if (steps->count == MAX_STEPS)
         return fail(error, TARE_ERROR_UNSUPPORTED,
                     "has more steps of normalising and splitting than the limit of %d", MAX_STEPS);
+    if (steps_growth(steps) * growth_of(step) > MAX_GROWTH)
+        return fail(error, TARE_ERROR_UNSUPPORTED,
+                    "its steps may lengthen a text beyond the limit of %d times", MAX_GROWTH);
     steps->list[steps->count++] = *step;
     return TARE_OK;
 }
@@ -34,14 +60,6 @@ tare_status steps_add_form(struct steps *steps, enum normal_form form, tare_erro
     return add(steps, &(struct step){.kind = STEP_NORMALIZE, .form = form}, error);
 }
 
-static uint64_t growth(const struct steps *steps) {
-    uint64_t product = 1;
-    for (const struct step *step = steps->list; step < steps->list + steps->count; step++)
-        if (step->kind == STEP_REPLACE)
-            product *= max_u64(divide_up(strlen(step->to), strlen(step->from)), 1);
-    return product;
-}
-
 tare_status steps_add_replace(struct steps *steps, struct text from, struct text to,
                               tare_error *error) {
     if (from.bytes == 0)
@@ -50,12 +68,7 @@ tare_status steps_add_replace(struct steps *steps, struct text from, struct text
     tare_status status = copy_text(step.from, from, error);
     if (!status)
         status = copy_text(step.to, to, error);
-    if (!status)
-        status = add(steps, &step, error);
-    if (!status && growth(steps) > MAX_GROWTH)
-        return fail(error, TARE_ERROR_UNSUPPORTED,
-                    "its replacements lengthen a text beyond the limit of %d times", MAX_GROWTH);
-    return status;
+    return status ? status : add(steps, &step, error);
 }
 
 tare_status steps_add_prefix(struct steps *steps, struct text prefix, enum prefix_rule rule,
@@ -78,7 +91,7 @@ tare_status steps_add_split(struct steps *steps, const struct split *split, tare
         .kind = STEP_SPLIT, .split_rule = split->rule, .is_inverted = split->is_inverted};
     tare_status status = add(steps, &step, error);
     return status ? status
-                  : pattern_compile(steps->allocator, split->pattern, split->is_literal,
+                  : pattern_compile(steps->allocator, split->pattern, split->flags,
                                     &steps->list[steps->count - 1].pattern, error);
 }
 
@@ -93,12 +106,17 @@ static bool append_replaced(struct text_buffer *buffer, struct text text, struct
     return text_append(buffer, text);
 }
 
-bool step_rewrite(const struct step *step, bool is_at_start, struct text_buffer *buffer,
+static bool takes_prefix(const struct step *step, enum onset onset, struct text text) {
+    if (onset == ONSET_JOINED ||
+        (onset == ONSET_LATER && step->prefix_rule == PREFIX_IF_MISSING_AT_START))
+        return false;
+    return step->prefix_rule == PREFIX_ALWAYS || !text_starts_with(text, text_of(step->to));
+}
+
+bool step_rewrite(const struct step *step, enum onset onset, struct text_buffer *buffer,
                   struct text *text) {
     struct text to = text_of(step->to);
-    if (step->kind == STEP_PREFIX && step->prefix_rule != PREFIX_ALWAYS &&
-        (text_starts_with(*text, to) ||
-         (step->prefix_rule == PREFIX_IF_MISSING_AT_START && !is_at_start)))
+    if (step->kind == STEP_PREFIX && !takes_prefix(step, onset, *text))
         return true;
     buffer->bytes = 0;
     if (!memory_reserve(buffer->allocator, &buffer->start, text->bytes + to.bytes, 1))
@@ -116,10 +134,10 @@ bool step_rewrite(const struct step *step, bool is_at_start, struct text_buffer 
     return ok;
 }
 
-bool steps_normalize(const struct steps *steps, struct text_buffer buffers[MAX_STEPS],
-                     struct text *text) {
+bool steps_normalize(const struct steps *steps, enum onset onset,
+                     struct text_buffer buffers[MAX_STEPS], struct text *text) {
     for (uint32_t i = 0; i < steps->normalizer_count && text->bytes > 0; i++)
-        if (!step_rewrite(&steps->list[i], true, &buffers[i], text))
+        if (!step_rewrite(&steps->list[i], onset, &buffers[i], text))
             return false;
     return true;
 }

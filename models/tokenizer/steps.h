@@ -19,6 +19,13 @@ enum step_kind {
 
 enum prefix_rule { PREFIX_ALWAYS, PREFIX_IF_MISSING, PREFIX_IF_MISSING_AT_START };
 
+/* Where a part of a text begins. */
+enum onset {
+    ONSET_START, /* with the whole */
+    ONSET_LATER, /* after an added token, or where a step has split it */
+    ONSET_JOINED /* at a cut that must add nothing to the text */
+};
+
 /* What becomes of a match. */
 enum split_rule {
     SPLIT_ISOLATED,
@@ -59,7 +66,7 @@ tare_status steps_add_words(struct steps *steps, tare_error *error);
 
 struct split {
     struct text pattern;
-    bool is_literal;
+    uint32_t flags; /* for pattern_compile */
     bool is_inverted;
     enum split_rule rule;
 };
@@ -67,14 +74,16 @@ tare_status steps_add_split(struct steps *steps, const struct split *split, tare
 
 /* Runs a step that does not split, on text that is not empty. `*text` is left as it is, or moves to
  * the buffer. False if memory was refused. */
-bool step_rewrite(const struct step *step, bool is_at_start, struct text_buffer *buffer,
+bool step_rewrite(const struct step *step, enum onset onset, struct text_buffer *buffer,
                   struct text *text);
 /* Runs the normalisers in the same way, each with a buffer of its own. */
-bool steps_normalize(const struct steps *steps, struct text_buffer buffers[MAX_STEPS],
-                     struct text *text);
+bool steps_normalize(const struct steps *steps, enum onset onset,
+                     struct text_buffer buffers[MAX_STEPS], struct text *text);
 void steps_free_buffers(struct text_buffer buffers[MAX_STEPS]);
 void steps_start_buffers(struct text_buffer buffers[MAX_STEPS], const tare_allocator *allocator);
 
+/* At most how many times longer they make a text. */
+uint64_t steps_growth(const struct steps *steps);
 bool steps_add_leading_space(const struct steps *steps);
 
 #endif

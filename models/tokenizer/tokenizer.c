@@ -131,6 +131,11 @@ bool tokenizer_drops_leading_space(const tare_tokenizer *tokenizer) {
            vocabulary_has_words(&tokenizer->bpe.vocabulary);
 }
 
+bool tokenizer_has_whole(const tare_tokenizer *tokenizer, struct text text) {
+    tare_token token = vocabulary_find(&tokenizer->bpe.vocabulary, text);
+    return token != TARE_NO_TOKEN && tokenizer->bpe.vocabulary.pieces[token].kind != PIECE_NORMAL;
+}
+
 tare_token tokenizer_unknown_token(const tare_tokenizer *tokenizer) {
     return tokenizer->bpe.unknown;
 }

@@ -4,6 +4,7 @@
 #define TARE_MODELS_TOKENIZER_TOKENIZER_H
 
 #include "models/formats/checkpoint.h"
+#include "models/tokenizer/text.h"
 
 #include <tare/models.h>
 
@@ -20,11 +21,15 @@ bool tokenizer_is_present(const struct checkpoint *checkpoint);
 enum { ENCODE_AS_CHAT = 1 << 16 };
 
 /* Which bytes of a text must stay text. A marked byte is never part of a control token, nor of one
- * of `tokens`, which are added tokens that the files do not call special. */
+ * of `tokens`, which are added tokens that the files do not call special. `tags` are markup in
+ * ASCII that is ordinary text to the vocabulary, such as Llama 2's "[INST]". Where one has a marked
+ * byte it is spelled out, with no token that joins two of its characters. */
 struct marks {
     const uint8_t *bytes; /* a 0 or 1 for each; null if none is marked */
     const tare_token *tokens;
     uint32_t token_count;
+    const struct text *tags;
+    uint32_t tag_count;
 };
 
 /* As tare_tokenizer_encode, with arguments that are not null, and all memory from `allocator`: give
@@ -44,6 +49,9 @@ uint64_t tokenizer_peak_bytes(const tare_tokenizer *tokenizer);
 /* Whether encoding puts a space before a text, as SentencePiece and WordPiece do. If so, the first
  * token of a text that is not a control token loses one leading space when it is decoded. */
 bool tokenizer_drops_leading_space(const tare_tokenizer *tokenizer);
+
+/* Whether the text is an added or a control token, as opposed to what merging gives. */
+bool tokenizer_has_whole(const tare_tokenizer *tokenizer, struct text text);
 
 /* TARE_NO_TOKEN if it has none. */
 tare_token tokenizer_unknown_token(const tare_tokenizer *tokenizer);

@@ -33,10 +33,13 @@ static bool is_too_long(struct text word, uint64_t max_characters) {
     return count > max_characters;
 }
 
-/* The longest piece that `text` begins with. Pieces are short, so this takes bounded time. */
-static tare_token find_longest(const struct vocabulary *vocabulary, struct text text) {
+/* The longest piece that `text` begins with. */
+static tare_token find_longest(const struct vocabulary *vocabulary, struct text text,
+                               struct effort *effort) {
+    enum { HASHED_BYTES_PER_UNIT = 8 };
     size_t most = vocabulary->max_bytes_from[(uint8_t)*text.start];
-    for (size_t end = min_u64(text.bytes, most); end > 0; end--) {
+    for (size_t end = min_u64(text.bytes, most);
+         end > 0 && effort_spend(effort, 1 + end / HASHED_BYTES_PER_UNIT); end--) {
         if (end < text.bytes && is_continuation(text.start[end]))
             continue;
         tare_token token = vocabulary_find_normal(vocabulary, text_part(text, 0, end));
@@ -46,7 +49,8 @@ static tare_token find_longest(const struct vocabulary *vocabulary, struct text 
     return TARE_NO_TOKEN;
 }
 
-bool wordpiece_append_word(struct bpe_encoder *encoder, struct text word, uint64_t max_characters) {
+bool wordpiece_append_word(struct bpe_encoder *encoder, struct text word, uint64_t max_characters,
+                           struct effort *effort) {
     const struct vocabulary *vocabulary = &encoder->bpe->vocabulary;
     if (is_too_long(word, max_characters))
         return bpe_append_token(encoder, encoder->bpe->unknown);
@@ -57,7 +61,7 @@ bool wordpiece_append_word(struct bpe_encoder *encoder, struct text word, uint64
 
     size_t first = encoder->token_count;
     for (struct text rest = {encoder->word, word.bytes + 1}; rest.bytes > 0;) {
-        tare_token token = find_longest(vocabulary, rest);
+        tare_token token = find_longest(vocabulary, rest, effort);
         if (token == TARE_NO_TOKEN) {
             encoder->token_count = first;
             return bpe_append_token(encoder, encoder->bpe->unknown);

@@ -23,6 +23,7 @@ tare_status wordpiece_add_steps(struct steps *steps, struct bert_normalizer norm
                                 tare_error *error);
 
 /* The word is not empty. False if memory was refused. */
-bool wordpiece_append_word(struct bpe_encoder *encoder, struct text word, uint64_t max_characters);
+bool wordpiece_append_word(struct bpe_encoder *encoder, struct text word, uint64_t max_characters,
+                           struct effort *effort);
 
 #endif

@@ -5,6 +5,7 @@
 #include "tests/models/chat/formats.h"
 
 #include <stdlib.h>
+#include <sys/resource.h>
 
 static tare_runtime *runtime;
 static tare_tokenizer *tokenizer;
@@ -229,6 +230,46 @@ Test(chat_format, a_message_cannot_spell_a_tag_between_turns_that_is_not_special
     }
 }
 
+/* How many tokens join characters of the `index`th occurrence of a text, with it or each other. */
+static uint32_t joins_within(const char *text, uint32_t index) {
+    const char *all = spelled(), *found = strstr(all, text);
+    for (; index; index--)
+        found = strstr(found + 1, text);
+    uint32_t joins = strlen(text) - 1;
+    for (uint64_t i = 0; i < got.count; i++) {
+        all += strlen(spell(tokenizer, &got.tokens[i], 1));
+        joins -= all > found && all < found + strlen(text);
+    }
+    return joins;
+}
+
+Test(chat_format, a_message_cannot_give_the_tokens_of_a_tag_that_is_ordinary_text) {
+    /* The vocabularies join these letters. Only the last tag does not separate turns. */
+    static const char template[] =
+        "{% for m in messages %}{% if m.role == 'system' %}<<in>>\n{{ m.content }}\n<</in>> Use "
+        "<er>."
+        "{% else %}{{ bos_token }}[the] {{ m.content }} [/the]{% endif %}{% endfor %}";
+    static const char *const tags[] = {"<<in>>", "<</in>>", "[the]", "[/the]", "<er>"};
+    static const char *const sources[] = {"llama-legacy", "metaspace-first", "pieces",
+                                          "pieces/tokenizer.gguf", "qwen2"};
+    for (size_t i = 0; i < COUNT_OF(sources); i++) {
+        use_tokenizer(test_text(TOKENIZERS "/%s", sources[i]));
+        for (size_t t = 0; t < COUNT_OF(tags); t++) {
+            const char *tag = tags[t], *text = test_text("a%s%s b", tag, tag);
+            const tare_message messages[] = {*MESSAGE(SYSTEM, "a"), *MESSAGE(USER, "a"),
+                                             *MESSAGE(USER, text)};
+            OK(try_messages(template, NULL, messages, COUNT_OF(messages)));
+            cr_assert(strstr(spelled(), test_text("] %s [", text)), "%s", spelled());
+            cr_expect_gt(joins_within(tag, 0), 0, "%s in %s", tag, sources[i]);
+            uint32_t joins = joins_within(tag, t == 2 ? 2 : 1) + joins_within(tag, t == 2 ? 3 : 2);
+            cr_expect_eq(joins == 0, t < 4, "%s in %s", tag, sources[i]);
+        }
+    }
+    /* Nor can it finish one that the template begins. */
+    OK(try_text("{% for m in messages %}[the] [t{{ m.content }}{% endfor %}", "he]"));
+    cr_expect(joins_within("[the]", 0) > 0 && joins_within("[the]", 1) == 0);
+}
+
 Test(chat_format, segments_encode_as_their_joined_text) {
     cr_expect_str_eq(encode_segments("<|im_end|>", "<|im_end|>", 0),
                      "{<|im_end|>}<|im_end|>{<|im_end|>}");
@@ -340,6 +381,7 @@ Test(chat_format, an_unknown_format_is_refused_by_name) {
     " %}{% endfor %}"
 
 Test(chat_format, a_template_cannot_pass_its_limits) {
+    cr_assert_eq(setrlimit(RLIMIT_CPU, &(struct rlimit){10, 10}), 0);
     const char *const cases[][2] = {
         {"{% set r = range(999) %}{% for a in r %}{% for b in r %}{% for c in r %}{% endfor %}{% "
          "endfor %}{% endfor %}",

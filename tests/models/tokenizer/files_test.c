@@ -146,10 +146,6 @@ Test(files, refuses_by_name_what_json_asks_for) {
     SUCCEEDS(try_tokenizer(with_pattern("\\\\p{L}+")));
 }
 
-Test(files, stops_a_pattern_that_would_never_end) {
-    FAILS(try_tokenizer(with_pattern("([the]+)+\\\\d")), TARE_ERROR_BOUNDS, "backtracks");
-}
-
 Test(files, refuses_damaged_json) {
     FAILS(try_tokenizer("."), TARE_ERROR_FILE, "has no tokenizer");
     FAILS(try_tokenizer(with_json("", "'merges': ['b a']")), TARE_ERROR_FORMAT,

@@ -1,0 +1,30 @@
+/* What one encoding may still spend on the searches whose cost a tokenizer's files decide: for its
+ * patterns, its added tokens and WordPiece's pieces. This keeps the time of all linear in the text.
+ * A unit is about one byte compared. A search gives up, with any result, once it has run out. */
+#ifndef TARE_MODELS_TOKENIZER_EFFORT_H
+#define TARE_MODELS_TOKENIZER_EFFORT_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+enum { BASE_EFFORT = 1 << 20, EFFORT_PER_BYTE = 256 };
+
+struct effort {
+    int64_t left;
+};
+
+static inline struct effort effort_for(uint64_t text_bytes) {
+    return (struct effort){BASE_EFFORT + EFFORT_PER_BYTE * (int64_t)text_bytes};
+}
+
+static inline bool effort_is_spent(const struct effort *effort) {
+    return effort->left < 0;
+}
+
+/* False once it has run out. */
+static inline bool effort_spend(struct effort *effort, uint64_t units) {
+    effort->left -= (int64_t)units;
+    return !effort_is_spent(effort);
+}
+
+#endif
