@@ -128,10 +128,12 @@ static tare_status read_header(const tare_source *source, struct header *header,
         return fail(error, TARE_ERROR_UNSUPPORTED,
                     "it has format version %u, and this tare reads up to %d", header->version,
                     VERSION);
-    if (bytes != file_bytes(header) || header->cached_count > header->token_count)
+    if (bytes != file_bytes(header))
         return fail(error, TARE_ERROR_FORMAT,
                     "it is damaged: it has %" PRIu64 " bytes, and its header calls for %" PRIu64,
                     bytes, file_bytes(header));
+    if (header->version == 0 || header->cached_count > header->token_count)
+        return fail(error, TARE_ERROR_FORMAT, "it is damaged: its header is impossible");
     return TARE_OK;
 }
 
@@ -176,17 +178,24 @@ static tare_status get_rows(tare_sequence *sequence, const tare_source *source,
     return status;
 }
 
+static bool has_same_layers(const tare_sequence *sequence, const struct header *header) {
+    const tare_context *context = sequence->context;
+    if (header->cache_count != context_cache_count(context))
+        return false;
+    /* No type of cache takes less than a byte for a value, or more than a float. */
+    return header->cache_type == sequence->model->info.cache_type
+               ? header->row_bytes == context->row_bytes
+               : header->row_bytes <= sizeof(float) * context->row_bytes;
+}
+
 static tare_status check_model(const tare_sequence *sequence, const struct header *header,
                                tare_error *error) {
-    const tare_context *context = sequence->context;
     struct identity own;
     tare_status status = identity_of(sequence->model, &own, error);
     if (status)
         return status;
     const char *difference = identity_difference(&own, &header->identity);
-    if (!difference && (header->cache_count != context_cache_count(context) ||
-                        (header->cache_type == sequence->model->info.cache_type &&
-                         header->row_bytes != context->row_bytes)))
+    if (!difference && !has_same_layers(sequence, header))
         difference = "layers";
     if (difference)
         return fail(error, TARE_ERROR_FORMAT, "it was saved from a model with other %s than %s",
@@ -197,10 +206,15 @@ static tare_status check_model(const tare_sequence *sequence, const struct heade
 static tare_status restore(tare_sequence *sequence, const tare_source *source, tare_error *error) {
     struct header header;
     tare_status status = read_header(source, &header, error);
-    if (status || (status = check_sum(sequence->context, source, error)) ||
-        (status = check_model(sequence, &header, error)))
+    if (status)
         return status;
-    if (header.token_count > sequence_capacity(sequence))
+    /* Damage is the first thing to report, but a file of any size is not read just to refuse it. */
+    bool has_room = header.token_count <= sequence_capacity(sequence);
+    if (has_room && has_same_layers(sequence, &header))
+        status = check_sum(sequence->context, source, error);
+    if (status || (status = check_model(sequence, &header, error)))
+        return status;
+    if (!has_room)
         return fail(error, TARE_ERROR_CONTEXT, "it has %u tokens, but there is room for %u",
                     header.token_count, sequence_capacity(sequence));
     tare_token *tokens = memory_allocate(tare_runtime_allocator(sequence->model->runtime),

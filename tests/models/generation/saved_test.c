@@ -5,6 +5,7 @@
 #include <glob.h>
 #include <signal.h>
 #include <stdio.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
@@ -184,6 +185,28 @@ Test(saved, a_damaged_file_is_refused_and_changes_nothing) {
     check_position_100(to);
     tare_sequence_release(from);
     tare_sequence_release(to);
+}
+
+/* Files of a terabyte, most of which takes no room on the disk. */
+Test(saved, a_file_that_no_sequence_could_hold_is_refused_unread) {
+    enum { TYPE = 3, TOKENS, CACHED, CACHES, ROW_BYTES, HEADER_BYTES = 104 };
+    cr_assert_eq(setrlimit(RLIMIT_CPU, &(struct rlimit){10, 10}), 0);
+    tare_sequence *sequence = begun("llama", TARE_TYPE_F32, 100);
+    const char *whole = read_file(saved(sequence));
+    for (int field = CACHED; field <= ROW_BYTES; field++) {
+        uint32_t header[HEADER_BYTES / 4];
+        memcpy(header, whole, sizeof header);
+        header[TYPE] = TARE_TYPE_F16;
+        header[field] = field == CACHES ? 1 << 25 : 1 << 30;
+        header[TOKENS] = header[CACHED];
+        const char *path = test_file("huge", header, sizeof header);
+        off_t rows = (off_t)header[CACHED] * header[CACHES] * header[ROW_BYTES];
+        cr_assert_eq(truncate(path, HEADER_BYTES + 4 * (off_t)header[TOKENS] + rows + 8), 0);
+        REFUSED(tare_sequence_restore(sequence, path, &error),
+                field == CACHED ? TARE_ERROR_CONTEXT : TARE_ERROR_FORMAT,
+                field == CACHED ? "there is room for" : "other layers");
+    }
+    tare_sequence_release(sequence);
 }
 
 static void die_while_saving(const char *path) {
