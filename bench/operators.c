@@ -6,16 +6,9 @@
  * Each figure is the best of several runs of a graph with that one node: microseconds for the
  * smallest size, and gigabytes a second of its inputs and result for the others. `copy` is memcpy
  * on all threads, and so the machine's own figure. */
-#include "support/numbers.h"
+#include "bench/timing.h"
 
-#include <math.h>
-#include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
-#include <tare/tare.h>
-#include <time.h>
-
-#define DIMS(...) COUNT_OF(((tare_dim[]){__VA_ARGS__})), ((tare_dim[]){__VA_ARGS__})
 
 enum { WIDTH = 1024, HEAD = 64, NARROW = 4, MAX_PORTS = 4 };
 
@@ -44,6 +37,11 @@ static tare_tensor heads(const struct scene *scene) {
 
 static tare_tensor copy(struct scene *scene) {
     return tare_graph_cast(scene->graph, scene->x, TARE_TYPE_F32);
+}
+
+static tare_tensor halve(struct scene *scene) {
+    return tare_graph_cast(scene->graph, tare_graph_cast(scene->graph, scene->x, TARE_TYPE_F16),
+                           TARE_TYPE_F32);
 }
 
 static tare_tensor transpose(struct scene *scene) {
@@ -128,6 +126,7 @@ static const struct subject {
     tare_op op;
 } subjects[] = {
     {"copy", copy, 0},
+    {"cast to F16 and back", halve, 0},
     {"transpose", transpose, 0},
     {"permute, rows of 64", swap_heads, 0},
     {"concat", concat, 0},
@@ -155,17 +154,13 @@ static const struct subject {
     {"softmax", unary, TARE_OP_SOFTMAX},
     {"softmax, rows of 64", unary_of_heads, TARE_OP_SOFTMAX},
     {"softmax, rows of 4", unary_narrow, TARE_OP_SOFTMAX},
+    {"softmax, one row", unary_whole, TARE_OP_SOFTMAX},
     {"sum", unary, TARE_OP_SUM},
     {"sum, rows of 4", unary_narrow, TARE_OP_SUM},
     {"sum, one row", unary_whole, TARE_OP_SUM},
+    {"mean", unary, TARE_OP_MEAN},
     {"max", unary, TARE_OP_MAX},
 };
-
-static double now(void) {
-    struct timespec time;
-    clock_gettime(CLOCK_MONOTONIC, &time);
-    return time.tv_sec + time.tv_nsec * 1e-9;
-}
 
 /* Fills it, and returns its bytes. Indices run backwards. */
 static int64_t fill(const tare_view *view) {
@@ -183,43 +178,21 @@ static int64_t fill(const tare_view *view) {
 static double measure(tare_runtime *runtime, const struct subject *subject, int64_t rows,
                       int64_t *bytes) {
     struct scene scene = {.op = subject->op, .rows = rows};
-    tare_plan *plan = NULL;
-    tare_program *program = NULL;
-    tare_session *session = NULL;
-    tare_error error;
     tare_graph_create(runtime, &scene.graph, NULL);
     scene.x = input(&scene, TARE_TYPE_F32, DIMS(rows, WIDTH));
     tare_tensor result = tare_graph_output(scene.graph, NULL, subject->build(&scene));
-    if (tare_plan_create(scene.graph, NULL, &plan, &error) ||
-        tare_program_load(plan, NULL, &program, &error) ||
-        tare_session_open(program, &session, &error)) {
-        fprintf(stderr, "%s\n", error.message);
-        exit(1);
-    }
+    tare_session *session = timing_open(scene.graph);
     const tare_view *view = tare_session_view(session, result);
     *bytes = view->shape[0] * view->strides[0];
     for (uint32_t i = 0; i < scene.port_count; i++)
         *bytes += fill(tare_session_view(session, scene.ports[i]));
-    double best = INFINITY;
-    int64_t runs = divide_up(1024, rows);
-    for (int repeat = 0; repeat < 5; repeat++) {
-        double start = now();
-        for (int64_t run = 0; run < runs; run++)
-            tare_session_run(session, 0, NULL, 0, NULL);
-        best = fmin(best, (now() - start) / runs);
-    }
+    double best = timing_best(session, 0, divide_up(1024, rows));
     tare_session_release(session);
-    tare_program_release(program);
-    tare_plan_release(plan);
-    tare_graph_release(scene.graph);
     return best;
 }
 
 int main(int count, char **words) {
-    tare_runtime *runtime;
-    tare_runtime_options options = {sizeof options, .devices = "cpu"};
-    if (tare_runtime_create(&options, &runtime, NULL))
-        return 1;
+    tare_runtime *runtime = timing_runtime(0);
     printf("%-24s %12s %12s %12s\n", "", "8 KiB, us", "1 MiB, GB/s", "64 MiB, GB/s");
     for (size_t i = 0; i < COUNT_OF(subjects); i++) {
         if (count > 1 && !strstr(subjects[i].name, words[1]))
