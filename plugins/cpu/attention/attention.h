@@ -21,6 +21,7 @@ struct attention {
     float scale;
     bool is_crosswise;    /* a vector of scores holds several rows, not several slots */
     int64_t group;        /* query heads for each key head */
+    int64_t block_rows;   /* the most that go through the slots together */
     int64_t padded_width; /* a multiple of KEY_BLOCK */
 };
 

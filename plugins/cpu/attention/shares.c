@@ -1,5 +1,5 @@
-/* Sharing attention out among the workers. The tasks, and so the results, depend on the sizes and
- * spans alone. */
+/* Sharing attention out among the workers. How slots are split, and so every result, depends on the
+ * sizes and spans alone. */
 #include "plugins/cpu/attention/attention.h"
 
 #include "plugins/cpu/families.h"
@@ -15,6 +15,7 @@ enum {
     /* n slots make sqrt(n / SPLIT_SLOTS) splits: more would spend their time starting and joining,
        and fewer would leave workers idle. */
     SPLIT_SLOTS = 128,
+    MIN_PART_ROWS = 2,
     CROSSWISE_ROWS = 8, /* fewer would leave too many lanes empty */
     /* So few rows wait for memory, which must not go idle between their tasks. */
     CHAINED_ROWS = 16,
@@ -32,11 +33,11 @@ struct shares {
     struct attention attention;
     const struct attention_kernels *kernels;
     struct scratch scratch;
-    int64_t rows;   /* of one key head */
-    bool are_apart; /* each token is a block, whose own span is split */
-    int64_t block_rows;
+    int64_t rows;      /* of one key head */
+    bool are_apart;    /* each token is a block, whose own span is split */
+    int64_t part_rows; /* of a block, for one task */
     struct span slots;
-    uint32_t block_count, split_count, task_count, chain_count;
+    uint32_t block_count, split_count, part_count, task_count, chain_count;
 };
 
 static int64_t most_splits(int64_t query_count) {
@@ -79,9 +80,14 @@ static int64_t split_length(struct span slots, int64_t split_count) {
     return round_up(divide_up(max_i64(slots.end - slots.first, 1), split_count), KEY_BLOCK);
 }
 
+static uint32_t task_split(const struct shares *shares, uint32_t number) {
+    return number / shares->part_count % shares->split_count;
+}
+
 /* The head, rows and slots of a task. */
 static struct attention_task describe_task(const struct shares *shares, uint32_t number) {
-    uint32_t split = number % shares->split_count, block = number / shares->split_count;
+    int64_t block_rows = shares->attention.block_rows;
+    uint32_t block = number / shares->part_count / shares->split_count;
     /* Under a causal mask the last rows have the most to do, so they go first. */
     int64_t index = shares->block_count - 1 - block % shares->block_count;
     struct span slots = shares->slots;
@@ -90,12 +96,14 @@ static struct attention_task describe_task(const struct shares *shares, uint32_t
         slots.first &= -KEY_BLOCK;
     }
     int64_t length = split_length(slots, shares->split_count);
-    int64_t first_slot = slots.first + split * length, first_row = index * shares->block_rows;
+    int64_t first_slot = slots.first + task_split(shares, number) * length;
+    int64_t first_row = index * block_rows + number % shares->part_count * shares->part_rows;
+    int64_t end_row = min_i64((index + 1) * block_rows, shares->rows);
     return (struct attention_task){
         .head = block / shares->block_count,
         .next_head = -1,
         .first_row = first_row,
-        .row_count = min_i64(shares->block_rows, shares->rows - first_row),
+        .row_count = min_i64(shares->part_rows, end_row - first_row),
         .slots = {first_slot, min_i64(first_slot + length, slots.end)},
     };
 }
@@ -135,7 +143,7 @@ static void run_chain(void *context, uint32_t chain, uint32_t worker) {
             task.next_head = next.head;
             task.next_slot = next.slots.first;
         }
-        run_task(shares, task, number % shares->split_count, worker);
+        run_task(shares, task, task_split(shares, number), worker);
     }
 }
 
@@ -186,26 +194,44 @@ static int64_t longest_span_apart(const struct attention *attention, struct span
     return longest;
 }
 
+static uint32_t count_splits(const struct shares *shares, int64_t length) {
+    int64_t heads = shares->attention.keys.heads, blocks = heads * shares->block_count;
+    int64_t splits = (int64_t)sqrt((double)length / SPLIT_SLOTS);
+    splits += splits > 1 && blocks * splits % 2; /* cores mostly come in even numbers */
+    splits = min_i64(splits, divide_up(ENOUGH_TASKS, blocks));
+    return max_i64(min_i64(splits, most_splits(heads * shares->rows)), 1);
+}
+
+/* Workers that would be left idle take parts of a token's rows. Those all see the same slots, so no
+ * result changes. */
+static void cut_parts(struct shares *shares, uint32_t worker_count) {
+    int64_t rows = shares->attention.block_rows;
+    uint32_t wholes = shares->attention.keys.heads * shares->block_count * shares->split_count;
+    int64_t parts = shares->are_apart ? min_i64(worker_count / wholes, rows / MIN_PART_ROWS) : 1;
+    shares->part_rows = divide_up(rows, max_i64(parts, 1));
+    shares->part_count = divide_up(rows, shares->part_rows);
+    shares->task_count = wholes * shares->part_count;
+}
+
 static void divide(struct shares *shares) {
-    const struct attention *attention = &shares->attention;
-    int64_t heads = attention->keys.heads, length = longest_span_apart(attention, shares->slots);
+    struct attention *attention = &shares->attention;
+    int64_t length = longest_span_apart(attention, shares->slots);
     shares->are_apart = length && attention->group <= MAX_TASK_ROWS;
     if (!shares->are_apart)
         length = shares->slots.end - shares->slots.first;
-    shares->block_rows =
+    attention->block_rows =
         shares->are_apart ? attention->group : min_i64(shares->rows, MAX_TASK_ROWS);
-    shares->block_count = divide_up(shares->rows, shares->block_rows);
-    int64_t splits = min_i64(divide_up(ENOUGH_TASKS, heads * shares->block_count),
-                             most_splits(heads * shares->rows));
-    shares->split_count = max_i64(min_i64(splits, (int64_t)sqrt((double)length / SPLIT_SLOTS)), 1);
-    shares->chain_count = shares->task_count = heads * shares->block_count * shares->split_count;
-    if (saturating_multiply(heads * shares->rows * attention->keys.width, length + KEY_BLOCK) <=
-        INLINE_PRODUCTS)
-        shares->chain_count = 1;
-    else if (shares->block_rows <= CHAINED_ROWS)
+    shares->block_count = divide_up(shares->rows, attention->block_rows);
+    shares->split_count = count_splits(shares, length);
+    bool is_shared =
+        saturating_multiply(attention->keys.heads * shares->rows * attention->keys.width,
+                            length + KEY_BLOCK) > INLINE_PRODUCTS;
+    uint32_t worker_count = attention->job->cpu->host->worker_count;
+    cut_parts(shares, is_shared ? worker_count : 1);
+    shares->chain_count = is_shared ? shares->task_count : 1;
+    if (attention->block_rows <= CHAINED_ROWS)
         shares->chain_count =
-            min_u64(shares->task_count,
-                    (uint64_t)CHAINS_PER_WORKER * attention->job->cpu->host->worker_count);
+            min_u64(shares->chain_count, (uint64_t)CHAINS_PER_WORKER * worker_count);
 }
 
 static tare_status run(const struct job *job) {

@@ -6,10 +6,21 @@
 
 enum { MAX_BAND_ROWS = 6 };
 
+enum panel_form {
+    PANEL_F32,
+    PANEL_F16,
+    PANEL_Q8_KEYS,  /* struct q8_keys, along a depth that starts at 0 */
+    PANEL_Q8_VALUES /* struct q8_block, along columns that start at 0 */
+};
+
+static inline int panel_value_bytes(enum panel_form form) {
+    return form == PANEL_F32 ? 4 : form == PANEL_F16 ? 2 : 1;
+}
+
 /* The right-hand matrix, [depth, columns], whose columns come in dense runs of KEY_BLOCK. */
 struct cache_panel {
     const char *data;
-    tare_type type;       /* F32 or F16 */
+    enum panel_form form;
     int64_t step;         /* in bytes, along the depth */
     int64_t block_stride; /* in bytes, from one run of columns to the next */
 };
@@ -43,9 +54,9 @@ void ISA_NAME(band_multiply)(const struct band *band, const struct cache_panel *
 
 /* The `used` slots, counted from `tile`, of one head, as a panel: keys as [width, slots] and values
  * as [slots, width]. It is the cache's own memory if the format allows; otherwise the slots are
- * converted into `staged`. `row_count` rows will read the values. */
+ * converted into `staged`. `row_count` rows will read it. */
 struct cache_panel ISA_NAME(keys_panel)(const struct cache *keys, int64_t head, int64_t tile,
-                                        struct span used, float *staged);
+                                        struct span used, int64_t row_count, float *staged);
 struct cache_panel ISA_NAME(values_panel)(const struct cache *values, int64_t head, int64_t tile,
                                           struct span used, int64_t row_count, float *staged);
 

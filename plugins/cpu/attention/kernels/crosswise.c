@@ -37,7 +37,7 @@ void ISA_NAME(crosswise_start)(struct tile *tile) {
 static void score(const struct tile *tile) {
     const struct attention_task *task = tile->task;
     const struct cache *keys = &tile->attention->keys;
-    struct cache_panel queries = {(const char *)task->queries, TARE_TYPE_F32,
+    struct cache_panel queries = {(const char *)task->queries, PANEL_F32,
                                   tile->slot_step * (int64_t)sizeof(float),
                                   KEY_BLOCK * sizeof(float)};
     struct lookahead none = no_lookahead(&queries);

@@ -4,6 +4,17 @@
 #include "plugins/cpu/vector/vector.h"
 #include "support/numbers.h"
 
+/* Q8_0 is decoded in registers for a band or two, and for more once, into memory. */
+static bool is_read_in_place(const struct cache *cache, int64_t row_count) {
+    return cache->type != TARE_TYPE_Q8_0 || row_count <= 2 * MAX_BAND_ROWS;
+}
+
+static enum panel_form form_of(const struct cache *cache, enum panel_form quantised) {
+    return cache->type == TARE_TYPE_F32   ? PANEL_F32
+           : cache->type == TARE_TYPE_F16 ? PANEL_F16
+                                          : quantised;
+}
+
 static void decode_q8_keys(float *to, const struct q8_keys *from, int64_t count) {
     for (; count > 0; count--, from++) {
         vec scales[KEY_BLOCK / VEC_LANES];
@@ -46,11 +57,12 @@ static void transpose_keys(float *to, const struct cache *keys, const void *from
 }
 
 struct cache_panel ISA_NAME(keys_panel)(const struct cache *keys, int64_t head, int64_t tile,
-                                        struct span used, float *staged) {
+                                        struct span used, int64_t row_count, float *staged) {
     int64_t width = keys->width;
-    if (keys->layout == LAYOUT_KEYS && keys->type != TARE_TYPE_Q8_0)
-        return (struct cache_panel){cache_at(keys, head, tile), keys->type,
-                                    KEY_BLOCK * type_bytes(keys->type),
+    enum panel_form form = form_of(keys, PANEL_Q8_KEYS);
+    if (keys->layout == LAYOUT_KEYS && is_read_in_place(keys, row_count))
+        return (struct cache_panel){cache_at(keys, head, tile), form,
+                                    KEY_BLOCK * panel_value_bytes(form),
                                     KEY_BLOCK * keys->slot_stride};
     for (int64_t slot = used.first / KEY_BLOCK * KEY_BLOCK; slot < used.end; slot += KEY_BLOCK) {
         const void *from = cache_at(keys, head, tile + slot);
@@ -60,7 +72,7 @@ struct cache_panel ISA_NAME(keys_panel)(const struct cache *keys, int64_t head, 
         else
             decode_q8_keys(to, from, width / Q8_VALUES);
     }
-    return (struct cache_panel){(const char *)staged, TARE_TYPE_F32, KEY_BLOCK * sizeof(float),
+    return (struct cache_panel){(const char *)staged, PANEL_F32, KEY_BLOCK * sizeof(float),
                                 KEY_BLOCK * width * sizeof(float)};
 }
 
@@ -68,11 +80,12 @@ struct cache_panel ISA_NAME(values_panel)(const struct cache *values, int64_t he
                                           struct span used, int64_t row_count, float *staged) {
     int64_t width = values->width, stride = round_up(width, VEC_LANES);
     bool is_dense = values->slot_stride == values_bytes(values->type, width);
+    enum panel_form form = form_of(values, PANEL_Q8_VALUES);
     /* Slots that lie far apart fall in the same few sets of the cache, so are read only once. */
-    if (stride == width && values->type != TARE_TYPE_Q8_0 &&
-        (is_dense || row_count <= MAX_BAND_ROWS))
-        return (struct cache_panel){cache_at(values, head, tile), values->type, values->slot_stride,
-                                    KEY_BLOCK * type_bytes(values->type)};
+    if (stride == width && (is_dense || row_count <= MAX_BAND_ROWS) &&
+        is_read_in_place(values, row_count))
+        return (struct cache_panel){cache_at(values, head, tile), form, values->slot_stride,
+                                    KEY_BLOCK * panel_value_bytes(form)};
     int64_t run = is_dense && stride == width ? used.end - used.first : 1;
     for (int64_t slot = used.first; slot < used.end; slot += run) {
         const void *from = cache_at(values, head, tile + slot);
@@ -88,6 +101,6 @@ struct cache_panel ISA_NAME(values_panel)(const struct cache *values, int64_t he
         else
             convert_row(ISA_CURRENT, TARE_TYPE_F32, to, values->type, from, run * width);
     }
-    return (struct cache_panel){(const char *)staged, TARE_TYPE_F32, stride * sizeof(float),
+    return (struct cache_panel){(const char *)staged, PANEL_F32, stride * sizeof(float),
                                 KEY_BLOCK * sizeof(float)};
 }

@@ -27,7 +27,7 @@ static struct lookahead look_ahead(const struct tile *tile, const struct cache_p
     int64_t lead = min_i64(task->slots.end - task->slots.first, TILE_SLOTS);
     int64_t slot = tile->first + tile->used.first + half * (tile->used.end - tile->used.first) / 2;
     int64_t read_bytes =
-        band_count(tile->end_row - tile->first_row) * keys->width * type_bytes(panel->type);
+        band_count(tile->end_row - tile->first_row) * keys->width * panel_value_bytes(panel->form);
     ahead.keys = find_ahead(task, keys, slot + lead, ahead.keys);
     ahead.values = find_ahead(task, values, slot + lead / 2, ahead.values);
     ahead.pace = divide_up(64 * keys->slot_stride, read_bytes);
@@ -37,8 +37,8 @@ static struct lookahead look_ahead(const struct tile *tile, const struct cache_p
 static void score(const struct tile *tile) {
     const struct attention *attention = tile->attention;
     const struct attention_task *task = tile->task;
-    struct cache_panel keys =
-        ISA_NAME(keys_panel)(&attention->keys, task->head, tile->first, tile->used, task->staged);
+    struct cache_panel keys = ISA_NAME(keys_panel)(&attention->keys, task->head, tile->first,
+                                                   tile->used, attention->block_rows, task->staged);
     struct lookahead ahead = look_ahead(tile, &keys, 0);
     struct band band = {
         .c_stride = TILE_SLOTS,
