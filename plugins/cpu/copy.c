@@ -7,6 +7,7 @@
 
 /* A tile reads and writes runs of several cache lines, and fits the second-level cache. */
 enum { TILE_ROWS = 128, TILE_COLUMNS = 128, GATHERED_VALUES = 256 };
+enum { SHORT_ROW_BYTES = 1024, ROWS_AHEAD = 4 };
 enum { TO, FROM };
 
 struct copy {
@@ -45,9 +46,15 @@ static void copy_values(enum isa isa, tare_type to_type, char *to, tare_type fro
 static void copy_piece(const void *context, int64_t row, int64_t first, int64_t count) {
     const struct copy *copy = context;
     const struct tensor *to = &copy->sides[TO], *from = &copy->sides[FROM];
+    const char *source = (const char *)tensor_row(from, row) + first * from->strides[3];
+    /* A processor does not foresee short rows that lie far apart. */
+    int64_t bytes = count * from->strides[3];
+    if (bytes <= SHORT_ROW_BYTES && from->strides[2] > bytes &&
+        row % from->shape[2] + ROWS_AHEAD < from->shape[2])
+        for (int64_t byte = 0; byte < bytes; byte += CPU_ALIGNMENT)
+            __builtin_prefetch(source + ROWS_AHEAD * from->strides[2] + byte);
     copy_values(copy->isa, to->type, (char *)tensor_row(to, row) + first * type_bytes(to->type),
-                from->type, (const char *)tensor_row(from, row) + first * from->strides[3],
-                from->strides[3], count);
+                from->type, source, from->strides[3], count);
 }
 
 /* FROM is dense along axis 2. */

@@ -3,6 +3,11 @@
 #include "plugins/cpu/rows.h"
 #include "support/numbers.h"
 
+#include <stddef.h>
+
+/* A few long rows would leave workers idle, so each is cut into pieces. */
+enum { LONG_ROW = 1 << 16, FEW_ROWS = 64, MAX_PIECES = 1024, PIECE_MULTIPLE = 4096 };
+
 struct reduction {
     enum isa isa;
     struct norm norm; /* only `op`, for the other operators */
@@ -32,6 +37,69 @@ static void reduce_short_rows(const void *context, int64_t first, int64_t end) {
     }
 }
 
+/* One pass over a long row. */
+struct sweep {
+    enum isa isa;
+    tare_op op; /* MAX or SUM; EXP for the sum of y = e^(x - number); MULTIPLY for y = x number */
+    float number;
+    float *y;
+    const float *x;
+    int64_t width, piece_width;
+    float *results; /* of the pieces */
+};
+
+static void sweep_pieces(const void *context, int64_t first, int64_t end) {
+    const struct sweep *sweep = context;
+    row_binary_function *binary = ISA_SELECT(sweep->isa, row_binary);
+    row_reduce_function *reduce = ISA_SELECT(sweep->isa, row_reduce);
+    for (int64_t piece = first; piece < end; piece++) {
+        int64_t at = piece * sweep->piece_width;
+        int64_t count = min_i64(sweep->piece_width, sweep->width - at);
+        if (sweep->op == TARE_OP_MULTIPLY) {
+            binary(sweep->op, sweep->y + at, sweep->x + at, 1, &sweep->number, 0, count);
+        } else if (sweep->op == TARE_OP_EXP) {
+            float *y = sweep->y + at;
+            binary(TARE_OP_SUBTRACT, y, sweep->x + at, 1, &sweep->number, 0, count);
+            ISA_SELECT(sweep->isa, row_unary)(sweep->op, y, y, count);
+            reduce(TARE_OP_SUM, sweep->results + piece, y, count);
+        } else {
+            reduce(sweep->op, sweep->results + piece, sweep->x + at, count);
+        }
+    }
+}
+
+/* Returns the largest value or the sum. */
+static float sweep_row(const struct job *job, tare_op op, float number, float *y, const float *x,
+                       int64_t width) {
+    float results[MAX_PIECES] = {0}, result;
+    struct sweep sweep = {job->cpu->isa,
+                          op,
+                          number,
+                          .x = x,
+                          .width = width,
+                          .piece_width = round_up(divide_up(width, MAX_PIECES), PIECE_MULTIPLE),
+                          .results = results};
+    sweep.y = y;
+    int64_t pieces = divide_up(width, sweep.piece_width);
+    job_ranges(job, sweep_pieces, &sweep, pieces, sweep.piece_width * (op == TARE_OP_EXP ? 4 : 1));
+    ISA_SELECT(sweep.isa, row_reduce)
+    (op == TARE_OP_MAX ? op : TARE_OP_SUM, &result, results, pieces);
+    return result;
+}
+
+static void reduce_long_row(const struct job *job, tare_op op, float *y, const float *x,
+                            int64_t width) {
+    if (op == TARE_OP_SOFTMAX) {
+        float largest = sweep_row(job, TARE_OP_MAX, 0, NULL, x, width);
+        float sum = sweep_row(job, TARE_OP_EXP, largest, y, x, width);
+        sweep_row(job, TARE_OP_MULTIPLY, 1 / sum, y, y, width);
+    } else if (op == TARE_OP_MEAN) {
+        *y = (float)(sweep_row(job, TARE_OP_SUM, 0, NULL, x, width) / (double)width);
+    } else {
+        *y = sweep_row(job, op, 0, NULL, x, width);
+    }
+}
+
 static tare_status run(const struct job *job) {
     const tare_node *node = job->nodes[0];
     struct reduction work = {
@@ -44,6 +112,10 @@ static tare_status run(const struct job *job) {
     int64_t rows = tensor_row_count(&work.x), width = work.x.shape[3];
     if (!op_is_norm(node->op) && width >= 1 && width <= SHORT_ROW && work.x.shape[2] > 2)
         job_ranges(job, reduce_short_rows, &work, rows, passes * SHORT_ROW);
+    else if (!op_is_norm(node->op) && width >= LONG_ROW && rows < FEW_ROWS)
+        for (int64_t row = 0; row < rows; row++)
+            reduce_long_row(job, node->op, tensor_row(&work.y, row), tensor_row(&work.x, row),
+                            width);
     else
         job_ranges(job, reduce_rows, &work, rows, passes * (ROW_COST + width));
     return TARE_OK;

@@ -3,6 +3,8 @@
 #include "plugins/cpu/vector/vector.h"
 #include "support/numbers.h"
 
+enum { BLOCK = 16 }; /* of a transposition: floats in a cache line */
+
 static void encode_q8(struct q8_block *block, const float *from) {
     vec largest = vec_zero(), poison = vec_zero();
     UNROLL
@@ -47,8 +49,14 @@ INLINE vec load_as(tare_type type, const void *row, int64_t first, int64_t count
 
 /* For BF16 this only undoes load_as, and does not round. */
 INLINE void store_as(tare_type type, void *row, int64_t first, vec x, int64_t count) {
-    if (type == TARE_TYPE_F32) {
-        vec_store_part((float *)row + first, x, count);
+    if (type == TARE_TYPE_F32 && count == VEC_LANES) {
+        vec_store((float *)row + first, x);
+    } else if (type == TARE_TYPE_F32) {
+        /* Quicker than a masked store, which a narrow matrix would need for every row. */
+        UNROLL
+        for (int lane = 0; lane < VEC_LANES - 1; lane++)
+            if (lane < count)
+                ((float *)row)[first + lane] = x[lane];
     } else if (type == TARE_TYPE_F16) {
         vec_store_f16_part((uint16_t *)row + first, x, count);
     } else {
@@ -81,14 +89,38 @@ static __attribute__((noinline)) void transpose_edge(const struct transposition 
                      min_i64(VEC_LANES, matrix->columns - column));
 }
 
-INLINE void transpose_as(const struct transposition *matrix, tare_type to_type,
-                         tare_type from_type) {
-    for (int64_t column = 0; column < matrix->columns; column += VEC_LANES) {
-        for (int64_t row = 0; row < matrix->rows; row += VEC_LANES) {
-            if (row + VEC_LANES <= matrix->rows && column + VEC_LANES <= matrix->columns)
+/* Rows may lie so that few of their lines fit a cache together, so a block uses each line whole. */
+INLINE void transpose_block(const struct transposition *matrix, tare_type to_type,
+                            tare_type from_type, int64_t first_row, int64_t first_column) {
+    int64_t end_row = min_i64(first_row + BLOCK, matrix->rows);
+    int64_t end_column = min_i64(first_column + BLOCK, matrix->columns);
+    for (int64_t column = first_column; column < end_column; column += VEC_LANES) {
+        for (int64_t row = first_row; row < end_row; row += VEC_LANES) {
+            if (row + VEC_LANES <= end_row && column + VEC_LANES <= end_column)
                 transpose_square(matrix, to_type, from_type, row, column, VEC_LANES, VEC_LANES);
             else
                 transpose_edge(matrix, to_type, from_type, row, column);
+        }
+    }
+}
+
+/* A processor does not foresee so many streams. */
+INLINE void fetch_block(const struct transposition *matrix, tare_type to_type, tare_type from_type,
+                        int64_t row, int64_t column) {
+    for (int64_t i = row; i < min_i64(row + BLOCK, matrix->rows); i++)
+        __builtin_prefetch(matrix->from + i * matrix->from_stride + values_bytes(from_type, column),
+                           0, 2);
+    for (int64_t i = column; i < min_i64(column + BLOCK, matrix->columns); i++)
+        __builtin_prefetch(matrix->to + i * matrix->to_stride + row * type_bytes(to_type), 1, 2);
+}
+
+INLINE void transpose_as(const struct transposition *matrix, tare_type to_type,
+                         tare_type from_type) {
+    for (int64_t row = 0; row < matrix->rows; row += BLOCK) {
+        for (int64_t column = 0; column < matrix->columns; column += BLOCK) {
+            if (row + BLOCK < matrix->rows)
+                fetch_block(matrix, to_type, from_type, row + BLOCK, column);
+            transpose_block(matrix, to_type, from_type, row, column);
         }
     }
 }

@@ -38,7 +38,13 @@ static double sum_of(const float *x, int64_t width) {
 static float largest_of(const float *x, int64_t width) {
     vec largest = vec_set(-INFINITY);
     ivec ordered = ~(ivec){0};
-    for (int64_t i = 0; i < width; i += VEC_LANES) {
+    int64_t i = 0;
+    for (; i + 2 * VEC_LANES <= width; i += 2 * VEC_LANES) {
+        vec a = vec_load(x + i), b = vec_load(x + i + VEC_LANES);
+        largest = vec_max(largest, vec_max(a, b));
+        ordered &= (a <= INFINITY) & (b <= INFINITY);
+    }
+    for (; i < width; i += VEC_LANES) {
         vec values = vec_load_part(x + i, width - i);
         if (width - i < VEC_LANES)
             values = vec_select(vec_first_lanes(width - i), values, largest);
@@ -97,10 +103,21 @@ void ISA_NAME(row_binary)(tare_op op, float *y, const float *a, int a_step, cons
         map_binary(op, y, a, a_step, b, b_step, width);
 }
 
+/* vec_exp for x up to 0, which needs no guard against overflow. */
+INLINE vec exp_up_to_one(vec x) {
+    ivec n;
+    vec p = vec_exp_reduce(vec_max(vec_set(-87), x), &n);
+    return vec_select(x < -87, vec_zero(), (p + 1) * vec_power_of_two(n));
+}
+
 static void softmax(float *y, const float *x, int64_t width) {
     float largest = largest_of(x, width);
-    for (int64_t i = 0; i < width; i += VEC_LANES)
-        vec_store_part(y + i, vec_exp(vec_load_part(x + i, width - i) - largest), width - i);
+    for (int64_t i = 0; i < width; i += VEC_LANES) {
+        /* Memory would be idle meanwhile, and the next row most likely follows. */
+        // NOLINTNEXTLINE(performance-no-int-to-ptr)
+        __builtin_prefetch((const void *)((uintptr_t)(x + width) + i * sizeof *x));
+        vec_store_part(y + i, exp_up_to_one(vec_load_part(x + i, width - i) - largest), width - i);
+    }
     float scale = (float)(1 / sum_of(y, width));
     map_binary(TARE_OP_MULTIPLY, y, y, 1, &scale, 0, width);
 }
@@ -150,7 +167,7 @@ INLINE vec reduce_columns(tare_op op, vec *columns, int width) {
         return largest;
     for (int i = 0; i < width; i++) {
         if (op == TARE_OP_SOFTMAX)
-            columns[i] = vec_exp(columns[i] - largest);
+            columns[i] = exp_up_to_one(columns[i] - largest);
         sum += columns[i];
     }
     vec scale = 1 / sum;
