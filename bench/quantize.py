@@ -5,7 +5,7 @@
     bench/quantize.py perplexity hf:openai-community/gpt2 --device cpu --device vulkan0
 
 `error` quantises a sample of the file's matrices with libtare and with ggml, on one thread each,
-and compares their root-mean-square errors and times. tare's time is that of tare_program_load.
+and compares their root-mean-square errors and best times. tare's is of a whole tare_program_load.
 `perplexity` scores the start of Python's reference manual, as pydoc has it, at each type.
 """
 
@@ -13,7 +13,8 @@ import argparse
 import ctypes
 import json
 import subprocess
-import time
+import timeit
+from collections.abc import Callable
 from ctypes import byref, c_int64, c_uint32, c_void_p
 from pathlib import Path
 from pydoc_data.topics import topics
@@ -28,10 +29,15 @@ TYPES = ["q8_0", "q6_k", "q5_k", "q5_1", "q5_0", "q4_k", "q4_1", "q4_0"]
 F32 = 1
 WIDTH = 256
 VALUES_PER_MATRIX = 128 * WIDTH
+COPIES = 8  # of the sample in a load, whose fixed costs would otherwise be half of its time
 
 
 def address(array: NDArray[Any]) -> c_void_p:
     return c_void_p(array.ctypes.data)
+
+
+def best_time(work: Callable[[], object]) -> float:
+    return min(timeit.repeat(work, number=1, repeat=3))
 
 
 def sample_matrices(path: Path) -> Floats:
@@ -71,9 +77,10 @@ def with_tare(tare: ctypes.CDLL, name: str, values: Floats) -> tuple[Floats, flo
     indices = tare.tare_graph_input(graph, None, tare.tare_type_find(b"i32")[1], 1, shape)
     y = tare.tare_graph_output(graph, None, tare.tare_graph_gather(graph, x, indices))
     plan = create(tare.tare_plan_create, graph, None)
-    start = time.perf_counter()
+    seconds = best_time(
+        lambda: tare.tare_program_release(create(tare.tare_program_load, plan, None))
+    )
     program = create(tare.tare_program_load, plan, None)
-    seconds = time.perf_counter() - start
     session = create(tare.tare_session_open, program)
     result = np.empty_like(values)
     ctypes.memmove(tare.tare_session_view(session, indices)[2], address(rows), rows.nbytes)
@@ -91,9 +98,8 @@ def with_tare(tare: ctypes.CDLL, name: str, values: Floats) -> tuple[Floats, flo
 def with_ggml(ggml: ctypes.CDLL, name: str, values: Floats) -> tuple[Floats, float]:
     name = name.replace("k", "K")
     blocks, result = np.ones(2 * len(values), np.uint8), np.empty_like(values)
-    start = time.perf_counter()
-    ggml[f"quantize_row_{name}_ref"](address(values), address(blocks), c_int64(len(values)))
-    seconds = time.perf_counter() - start
+    quantize = ggml[f"quantize_row_{name}_ref"]
+    seconds = best_time(lambda: quantize(address(values), address(blocks), c_int64(len(values))))
     ggml[f"dequantize_row_{name}"](address(blocks), address(result), c_int64(len(values)))
     return result, seconds
 
@@ -104,9 +110,10 @@ def compare_errors(arguments: argparse.Namespace) -> None:
     values = sample_matrices(arguments.file)
     print("| Type | RMS error | ggml's | Ratio | ns a value | ggml's |\n|---|" + "---:|" * 5)
     for name in TYPES:
-        runs = [with_tare(tare, name, values), with_ggml(ggml, name, values)]
+        result, seconds = with_tare(tare, name, np.tile(values, COPIES))
+        runs = [(result[: len(values)], seconds / COPIES), with_ggml(ggml, name, values)]
         ours, theirs = (float(np.sqrt(np.mean((y - values) ** 2, dtype=float))) for y, _ in runs)
-        times = " | ".join(f"{seconds / len(values) * 1e9:.1f}" for _, seconds in runs)
+        times = " | ".join(f"{seconds / len(values) * 1e9:.2f}" for _, seconds in runs)
         print(f"| {name} | {ours:.3g} | {theirs:.3g} | {ours / theirs:.3f} | {times} |")
 
 

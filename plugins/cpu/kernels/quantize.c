@@ -16,6 +16,7 @@ enum {
     SMALL_BLOCK = 32,
     LARGE_BLOCK = 256,
     BATCH = 512, /* values: whole blocks, and whole vectors of runs */
+    MAX_GRIDS = 5,
     MIN_RUN = 16,
     MAX_RUNS = BATCH / MIN_RUN
 };
@@ -51,8 +52,16 @@ INLINE float lowest_level(struct format format) {
     return format.is_affine ? 0 : -(1 << (format.bits - 1));
 }
 
+INLINE vec clamp(vec x, float low, float high) {
+    return vec_min(vec_max(x, vec_set(low)), vec_set(high));
+}
+
+INLINE vec whole(vec x) {
+    return x + VEC_ROUNDER - VEC_ROUNDER;
+}
+
 INLINE vec nearest(vec x, float low, float high) {
-    return vec_min(vec_max(x, vec_set(low)), vec_set(high)) + VEC_ROUNDER - VEC_ROUNDER;
+    return whole(clamp(x, low, high));
 }
 
 /* Zero where there is none. */
@@ -66,19 +75,37 @@ INLINE vec round_to_f16(vec x) {
     return vec_load_f16(halves);
 }
 
-INLINE vec levels_of(struct format format, vec x, vec inverse, vec shift) {
+/* Levels before they are rounded. */
+INLINE vec steps_of(struct format format, vec x, vec inverse, vec shift) {
     float low = lowest_level(format);
-    return nearest(format.is_affine ? vec_fma(x, inverse, shift) : x * inverse, low,
-                   low + (1 << format.bits) - 1);
+    return clamp(format.is_affine ? vec_fma(x, inverse, shift) : x * inverse, low,
+                 low + (1 << format.bits) - 1);
 }
 
-INLINE struct sums sum_levels(struct format format, const vec *x, vec total, vec step, vec offset) {
+INLINE vec levels_of(struct format format, vec x, vec inverse, vec shift) {
+    return whole(steps_of(format, x, inverse, shift));
+}
+
+/* The same if no value lies half a step below the grid, or as far above an affine one. */
+INLINE vec levels_within(struct format format, vec x, vec inverse, vec shift) {
+    if (format.is_affine)
+        return whole(vec_fma(x, inverse, shift));
+    return vec_min(vec_fma(x, inverse, vec_set(VEC_ROUNDER)),
+                   vec_set(VEC_ROUNDER - lowest_level(format) - 1)) -
+           VEC_ROUNDER;
+}
+
+INLINE struct sums sum_levels(struct format format, const vec *x, vec total, vec step, vec offset,
+                              bool is_within) {
     vec inverse = reciprocal(step), shift = -offset * inverse;
     struct sums halves[2] = {0};
+    /* Unrolled whole, it would not stay in registers. */
+#pragma GCC unroll 2
     for (int i = 0; i < format.run_values; i += 2) {
         UNROLL
         for (int half = 0; half < 2; half++) {
-            vec q = levels_of(format, x[i + half], inverse, shift);
+            vec q = is_within ? levels_within(format, x[i + half], inverse, shift)
+                              : levels_of(format, x[i + half], inverse, shift);
             halves[half].q += q;
             halves[half].qq = vec_fma(q, q, halves[half].qq);
             halves[half].xq = vec_fma(x[i + half], q, halves[half].xq);
@@ -119,28 +146,29 @@ INLINE struct fit least_squares(struct format format, struct sums sums) {
 
 INLINE vec sum_values(struct format format, const vec *x) {
     vec total = vec_zero();
-    for (int i = 0; i < format.run_values; i++)
-        total += x[i];
+    for (int i = 0; i < format.run_values; i += 4)
+        total += (x[i] + x[i + 1]) + (x[i + 2] + x[i + 3]);
     return total;
 }
 
-/* How many steps beyond the grid's ends the run's extremes are put. The first is plain rounding.
- * The finer a signed grid is, the less it loses by leaving levels unused, so the more of these it
- * tries. */
-static const float signed_overhangs[] = {0, 0.4f, -0.6f, -1.2f, -1.8f};
-static const float affine_overhangs[][2] = {
+/* How many steps beyond the grid's ends the run's extremes are put: under a half. The first is
+ * plain rounding. The finer a signed grid is, the less it loses by leaving levels unused, so the
+ * more of these it tries. */
+static const float signed_overhangs[MAX_GRIDS] = {0, 0.4f, -0.6f, -1.2f, -1.8f};
+static const float affine_overhangs[MAX_GRIDS][2] = {
     {0, 0}, {0.35f, 0.35f}, {0.35f, -0.25f}, {-0.25f, 0.35f}, {-0.25f, -0.25f}};
 
 INLINE struct fit search(struct format format, const vec *x) {
     vec low = x[0], high = x[0], total = sum_values(format, x);
-    for (int i = 1; i < format.run_values; i++) {
-        low = vec_min(low, x[i]);
-        high = vec_max(high, x[i]);
+    for (int i = 0; i < format.run_values; i += 2) {
+        low = vec_min(low, vec_min(x[i], x[i + 1]));
+        high = vec_max(high, vec_max(x[i], x[i + 1]));
     }
     if (format.is_affine && format.block_values == LARGE_BLOCK)
         low = vec_min(low, vec_zero());
     struct fit best = {.error = vec_set(INFINITY)};
-    int count = format.is_affine ? (int)COUNT_OF(affine_overhangs) : format.bits - 1;
+    struct sums sums[MAX_GRIDS];
+    int count = format.is_affine ? MAX_GRIDS : format.bits - 1;
     for (int i = 0; i < count; i++) {
         vec step, offset = vec_zero();
         if (format.is_affine) {
@@ -152,8 +180,11 @@ INLINE struct fit search(struct format format, const vec *x) {
             step =
                 vec_select(high > -low, high, low) / (lowest_level(format) - signed_overhangs[i]);
         }
-        keep_better(&best, least_squares(format, sum_levels(format, x, total, step, offset)));
+        sums[i] = sum_levels(format, x, total, step, offset, true);
     }
+    /* Apart from the sums, these long chains of divisions overlap. */
+    for (int i = 0; i < count; i++)
+        keep_better(&best, least_squares(format, sums[i]));
     /* A run that is not finite, or so large that its error is not, becomes NaN and is never lost.
      */
     best.step += total * 0 + best.error * 0;
@@ -196,7 +227,7 @@ INLINE void choose_counts(struct format format, struct batch *batch, int run, fl
         vec turned = offset + (step - rounded) * (((1 << format.bits) - 1) / 2.0f);
         for (int other = 0; other < (format.is_affine ? 2 : 1); other++) {
             vec shifted = nearest(turned * per_offset + sides[other], low, high) * offset_unit;
-            keep_better(&best, judge(format, sum_levels(format, x, total, rounded, shifted),
+            keep_better(&best, judge(format, sum_levels(format, x, total, rounded, shifted, false),
                                      rounded, shifted));
         }
     }
@@ -241,9 +272,9 @@ INLINE void choose_levels(struct format format, struct batch *batch, const float
             for (int i = 0; i < format.run_values; i += VEC_LANES) {
                 int at = (run + lane) * format.run_values + i;
                 ivec level =
-                    vec_to_integers(levels_of(format, vec_load(from + at), vec_set(inverses[lane]),
-                                              vec_set(shifts[lane])) -
-                                    lowest_level(format));
+                    vec_to_integers(steps_of(format, vec_load(from + at), vec_set(inverses[lane]),
+                                             vec_set(shifts[lane]))) -
+                    (int)lowest_level(format);
                 memcpy(levels + at, &level, sizeof level);
             }
         }
@@ -284,11 +315,16 @@ INLINE void put_small_block(struct format format, uint8_t *to, const struct batc
     to = put_half(to, batch->steps[block]);
     if (format.is_affine)
         to = put_half(to, batch->offsets[block]);
-    for (int first = 0; format.bits == 5 && first < SMALL_BLOCK; first += 8) {
-        uint64_t eight;
-        memcpy(&eight, levels + first, sizeof eight);
-        /* The product gathers the lowest bit of each byte in its highest byte. */
-        *to++ = (eight >> 4 & 0x0101010101010101) * 0x0102040810204080 >> 56;
+    if (format.bits == 5) {
+        uint32_t fifths = 0;
+        for (int first = 0; first < SMALL_BLOCK; first += 8) {
+            uint64_t eight;
+            memcpy(&eight, levels + first, sizeof eight);
+            /* The product gathers the lowest bit of each byte in its highest byte. */
+            fifths |= (eight >> 4 & 0x0101010101010101) * 0x0102040810204080 >> 56 << first;
+        }
+        memcpy(to, &fifths, sizeof fifths);
+        to += sizeof fifths;
     }
     put_bits(to, levels, SMALL_BLOCK, 0, 4, 16);
 }
