@@ -3,6 +3,7 @@
 #include "runtime/devices/machine.h"
 #include "support/error.h"
 #include "support/memory.h"
+#include "support/numbers.h"
 
 #include <pthread.h>
 #include <sched.h>
@@ -12,6 +13,9 @@
 
 enum {
     LINE_BYTES = 128,
+    /* Cores can change one line only one after another, at some 50 ns each. */
+    WORKERS_PER_QUEUE = 4,
+    MAX_QUEUES = 16,
     SPINS_PER_YIELD = 64,
     /* Long enough to bridge the sampling between two tokens. */
     PATIENCE_MICROSECONDS = 1000
@@ -22,14 +26,21 @@ struct worker {
     pthread_t thread;
 };
 
-struct workers {
-    /* The task count above the next task. Whoever draws a task from it keeps the job from ending,
+/* Of n queues, each has every nth task. */
+struct queue {
+    /* Its task count above its next task. Whoever draws a task from it keeps the job from ending,
      * and may therefore read `function` and `context`. */
     _Atomic uint64_t claims;
     tare_task_function function;
     void *context;
+    char apart_from_next[LINE_BYTES];
+};
+
+struct workers {
+    struct queue queues[MAX_QUEUES];
+    uint32_t queue_count;
     atomic_bool is_stopping;
-    char apart_from_claims[LINE_BYTES];
+    char apart_from_constants[LINE_BYTES];
     _Atomic uint32_t unfinished;
     char apart_from_unfinished[LINE_BYTES];
 
@@ -47,14 +58,26 @@ static bool has_task(uint64_t claims) {
     return (uint32_t)claims < claims >> 32;
 }
 
-static void take_tasks(struct workers *workers, uint32_t worker) {
-    while (has_task(atomic_load_explicit(&workers->claims, memory_order_relaxed))) {
-        uint64_t claims = atomic_fetch_add_explicit(&workers->claims, 1, memory_order_acquire);
+static void empty_queue(struct workers *workers, uint32_t number, uint32_t worker) {
+    struct queue *queue = &workers->queues[number];
+    if (!has_task(atomic_load_explicit(&queue->claims, memory_order_relaxed)))
+        return;
+    uint32_t finished = 0;
+    for (bool has_more = true; has_more; finished++) {
+        uint64_t claims = atomic_fetch_add_explicit(&queue->claims, 1, memory_order_acquire);
         if (!has_task(claims))
-            return;
-        workers->function(workers->context, (uint32_t)claims, worker);
-        atomic_fetch_sub_explicit(&workers->unfinished, 1, memory_order_release);
+            break;
+        queue->function(queue->context, (uint32_t)claims * workers->queue_count + number, worker);
+        has_more = has_task(claims + 1);
     }
+    if (finished)
+        atomic_fetch_sub_explicit(&workers->unfinished, finished, memory_order_release);
+}
+
+/* From the worker's own queue first, and then from all others. */
+static void take_tasks(struct workers *workers, uint32_t worker) {
+    for (uint32_t i = 0; i < workers->queue_count; i++)
+        empty_queue(workers, (worker + i) % workers->queue_count, worker);
 }
 
 /* Yields now and then, so that with more threads than cores the ones with work get to run. */
@@ -71,17 +94,17 @@ static bool spin(uint32_t turn) {
     return false;
 }
 
-static bool is_needed(struct workers *workers) {
-    return has_task(workers->claims) || workers->is_stopping;
+static bool is_needed(struct workers *workers, uint32_t worker) {
+    return has_task(workers->queues[worker % workers->queue_count].claims) || workers->is_stopping;
 }
 
-static void await_job(struct workers *workers) {
+static void await_job(struct workers *workers, uint32_t worker) {
     double deadline = machine_seconds() + PATIENCE_MICROSECONDS * 1e-6;
-    for (uint32_t turn = 1; !is_needed(workers); turn++) {
+    for (uint32_t turn = 1; !is_needed(workers, worker); turn++) {
         if (!spin(turn) || machine_seconds() < deadline)
             continue;
         pthread_mutex_lock(&workers->lock);
-        if (!is_needed(workers))
+        if (!is_needed(workers, worker))
             pthread_cond_wait(&workers->has_job, &workers->lock);
         pthread_mutex_unlock(&workers->lock);
         return;
@@ -91,9 +114,10 @@ static void await_job(struct workers *workers) {
 static void *serve(void *argument) {
     struct worker *worker = argument;
     struct workers *workers = worker->pool;
+    uint32_t number = (uint32_t)(worker - workers->members);
     while (!workers->is_stopping) {
-        take_tasks(workers, (uint32_t)(worker - workers->members));
-        await_job(workers);
+        take_tasks(workers, number);
+        await_job(workers, number);
     }
     return NULL;
 }
@@ -102,7 +126,9 @@ struct workers *workers_create(const tare_allocator *allocator, uint32_t count) 
     struct workers *workers =
         memory_allocate(allocator, sizeof *workers + count * sizeof(struct worker), 1);
     if (workers)
-        *workers = (struct workers){.lock = PTHREAD_MUTEX_INITIALIZER,
+        *workers = (struct workers){.queue_count =
+                                        min_u64(divide_up(count, WORKERS_PER_QUEUE), MAX_QUEUES),
+                                    .lock = PTHREAD_MUTEX_INITIALIZER,
                                     .has_job = PTHREAD_COND_INITIALIZER,
                                     .turn_ended = PTHREAD_COND_INITIALIZER,
                                     .count = count,
@@ -169,10 +195,14 @@ void workers_run(struct workers *workers, tare_task_function function, void *con
     pthread_mutex_lock(&workers->lock);
     for (uint64_t ticket = workers->next_ticket++; ticket != workers->current_ticket;)
         pthread_cond_wait(&workers->turn_ended, &workers->lock);
-    workers->function = function;
-    workers->context = context;
     atomic_store_explicit(&workers->unfinished, task_count, memory_order_relaxed);
-    atomic_store_explicit(&workers->claims, (uint64_t)task_count << 32, memory_order_release);
+    for (uint32_t i = 0; i < workers->queue_count && i < task_count; i++) {
+        struct queue *queue = &workers->queues[i];
+        queue->function = function;
+        queue->context = context;
+        atomic_store_explicit(&queue->claims, divide_up(task_count - i, workers->queue_count) << 32,
+                              memory_order_release);
+    }
     pthread_cond_broadcast(&workers->has_job);
     pthread_mutex_unlock(&workers->lock);
 

@@ -9,7 +9,8 @@
 
 TestSuite(workers, .fini = end_test, .timeout = 120);
 
-enum { WORKERS = 5, MOST_TASKS = 40 };
+/* So many workers draw from several queues. */
+enum { WORKERS = 11, MOST_TASKS = 40 };
 
 static struct workers *workers;
 
