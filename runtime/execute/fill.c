@@ -1,6 +1,7 @@
 /* Brings a program's weights into memory: copies and casts first, then folding, then mapped pages.
  */
 #include "runtime/devices/allocator.h"
+#include "runtime/devices/buffers.h"
 #include "runtime/execute/commands.h"
 #include "runtime/execute/tiles.h"
 #include "runtime/source.h"
@@ -28,10 +29,43 @@ static tare_status report(struct filler *filler, uint64_t bytes) {
     return TARE_OK;
 }
 
+static bool is_in_host(const tare_plan *plan, struct target target) {
+    return kind_is_host(plan->buffers[target.buffer].kind) && !target.part_bytes;
+}
+
+/* A huge page for each worker. */
+static uint64_t round_bytes(const tare_plan *plan) {
+    return (uint64_t)plan->runtime->host.worker_count * HUGE_PAGE_BYTES;
+}
+
+/* An atomic makes it one fault, for writing, and keeps what the page may already hold. */
+static void touch_page(void *first, uint32_t task, uint32_t worker) {
+    (void)worker;
+    __atomic_fetch_or((char *)first + (uint64_t)task * HUGE_PAGE_BYTES, 0, __ATOMIC_RELAXED);
+}
+
+/* Workers that fill one huge page would all wait while the system clears it, so each first has one
+ * cleared. Doing that only just before they are filled finds them still in a cache. */
+static void clear_ahead(const struct filler *filler, struct target target, uint64_t first,
+                        uint64_t bytes) {
+    const tare_plan *plan = filler->mover.plan;
+    const tare_buffer *buffer = &filler->mover.buffers[target.buffer];
+    if (!is_in_host(plan, target))
+        return;
+    first += target.offset;
+    uint64_t end = min_u64(round_up(first + bytes, round_bytes(plan)), buffer->bytes);
+    first -= first % round_bytes(plan);
+    workers_run(plan->runtime->workers, touch_page, (char *)buffer->data + first,
+                (uint32_t)divide_up(end - first, HUGE_PAGE_BYTES));
+}
+
 static tare_status convert(struct filler *filler, const struct conversion *conversion,
                            struct target target) {
+    uint64_t row_bytes = run_bytes(conversion->to, conversion->columns);
     tare_status status = TARE_OK;
     for (int64_t row = 0; !status && row < conversion->rows; row += conversion->tile_rows) {
+        clear_ahead(filler, target, row * row_bytes,
+                    min_i64(conversion->tile_rows, conversion->rows - row) * row_bytes);
         for (int64_t column = 0; !status && column < conversion->columns;
              column += conversion->tile_columns) {
             uint64_t bytes = 0;
@@ -52,8 +86,10 @@ static tare_status bring(struct filler *filler, uint32_t storage, struct target 
     struct origin origin = weight_origin(plan->graph, weight);
     uint64_t end = tensor_bytes(plan->graph, weight);
     tare_status status = TARE_OK;
-    for (uint64_t first = 0; !status && first < end; first += CHUNK_BYTES) {
-        uint64_t bytes = min_u64(CHUNK_BYTES, end - first);
+    uint64_t step = is_in_host(plan, target) ? round_bytes(plan) : CHUNK_BYTES;
+    for (uint64_t first = 0; !status && first < end; first += step) {
+        uint64_t bytes = min_u64(step, end - first);
+        clear_ahead(filler, target, first, bytes);
         if (!(status = move_bytes(filler->mover, origin, target, first, bytes)))
             status = report(filler, bytes);
         origin.offset += bytes;

@@ -1,22 +1,15 @@
 #include "runtime/execute/program.h"
 
 #include "runtime/arguments.h"
-#include "runtime/devices/allocator.h"
 #include "runtime/source.h"
 
 #include <sys/mman.h>
 
 static tare_status open_buffer(const tare_plan *plan, const struct buffer *planned,
                                tare_buffer *buffer, tare_error *error) {
-    if (planned->purpose == PURPOSE_WEIGHTS) {
-        tare_status status =
-            buffer_create(plan->runtime, planned->kind, planned->bytes, "weights", buffer, error);
-        /* Workers that fill one huge page would all wait while the system clears it. */
-        if (!status && kind_is_host(planned->kind) &&
-            allocator_gives_zeros(&plan->runtime->allocator, planned->bytes))
-            status = buffer_commit(plan->runtime, planned->kind, buffer, error);
-        return status;
-    }
+    if (planned->purpose == PURPOSE_WEIGHTS)
+        return buffer_create(plan->runtime, planned->kind, planned->bytes, "weights", buffer,
+                             error);
     if (planned->purpose != PURPOSE_EXTENT)
         return TARE_OK;
     *buffer = (tare_buffer){.data = (void *)planned->data, .bytes = planned->bytes};
