@@ -120,6 +120,11 @@ static size_t tag_bytes(struct text text) {
     return brackets && has_letter ? end : 0;
 }
 
+/* Some templates give each earlier reply an empty "<think></think>", but replies write it too. */
+static bool is_of_reasoning(struct text tag) {
+    return memmem(tag.start, tag.bytes, "think", strlen("think"));
+}
+
 /* Passes over a tag that is known, or has a token to itself. False if memory was refused. */
 static bool add_turn_tag(tare_chat_format *format, struct text tag) {
     for (uint32_t i = 0; i < format->turn_tag_count; i++)
@@ -137,7 +142,8 @@ static bool add_turn_tag(tare_chat_format *format, struct text tag) {
 static tare_status take_markers(tare_chat_format *format, struct text markup, tare_error *error) {
     for (size_t i = 0, bytes; i < markup.bytes; i += max_u64(bytes, 1)) {
         bytes = tag_bytes(text_part(markup, i, markup.bytes));
-        if (bytes && !add_turn_tag(format, text_part(markup, i, i + bytes)))
+        struct text tag = text_part(markup, i, i + bytes);
+        if (bytes && !is_of_reasoning(tag) && !add_turn_tag(format, tag))
             return fail_memory(error, "creating a chat format");
     }
     tare_token *tokens;

@@ -7,7 +7,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-enum { BASE_EFFORT = 1 << 20, EFFORT_PER_BYTE = 256 };
+enum { BASE_EFFORT = 1 << 22, EFFORT_PER_BYTE = 256 };
 
 struct effort {
     int64_t left;

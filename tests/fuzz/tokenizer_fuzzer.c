@@ -55,7 +55,7 @@ static const char STEPS[] =
     "\"added_tokens\":[{\"id\":3,\"content\":\"<tool>\",\"rstrip\":true,\"lstrip\":true}],"
     "\"normalizer\":{\"type\":\"Sequence\",\"normalizers\":[{\"type\":\"Lowercase\"},"
     "{\"type\":\"NFKC\"}]},\"pre_tokenizer\":{\"type\":\"Sequence\",\"pretokenizers\":["
-    "{\"type\":\"Split\",\"pattern\":{\"Regex\":\"(.+)+b|(?<=a{1})\"}},{\"type\":\"ByteLevel\"}]}}";
+    "{\"type\":\"Split\",\"pattern\":{\"Regex\":\"(a+)+b|(?<=a{1})\"}},{\"type\":\"ByteLevel\"}]}}";
 
 /* A fixture's settings, around a vocabulary that is too small to take up the mutations. */
 static void seed_json(const char *name) {

@@ -244,12 +244,12 @@ static uint32_t joins_within(const char *text, uint32_t index) {
 }
 
 Test(chat_format, a_message_cannot_give_the_tokens_of_a_tag_that_is_ordinary_text) {
-    /* The vocabularies join these letters. Only the last tag does not separate turns. */
+    /* The vocabularies join these letters. The last two tags do not separate turns. */
     static const char template[] =
         "{% for m in messages %}{% if m.role == 'system' %}<<in>>\n{{ m.content }}\n<</in>> Use "
         "<er>."
-        "{% else %}{{ bos_token }}[the] {{ m.content }} [/the]{% endif %}{% endfor %}";
-    static const char *const tags[] = {"<<in>>", "<</in>>", "[the]", "[/the]", "<er>"};
+        "{% else %}{{ bos_token }}[the] {{ m.content }} [/the]<think>{% endif %}{% endfor %}";
+    static const char *const tags[] = {"<<in>>", "<</in>>", "[the]", "[/the]", "<er>", "<think>"};
     static const char *const sources[] = {"llama-legacy", "metaspace-first", "pieces",
                                           "pieces/tokenizer.gguf", "qwen2"};
     for (size_t i = 0; i < COUNT_OF(sources); i++) {
