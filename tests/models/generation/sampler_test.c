@@ -104,6 +104,8 @@ Test(sampler, top_p) {
 Test(sampler, min_p) {
     check_distribution(300, 0, SAMPLING(.temperature = 0.7F, .min_p = 0.1F));
     check_distribution(50, 0, SAMPLING(.temperature = 1, .min_p = 1));
+    /* Most blocks of logits have none that is kept. */
+    check_distribution(3000, 0, SAMPLING(.temperature = 0.7F, .min_p = 0.05F));
 }
 
 Test(sampler, penalty) {
@@ -130,7 +132,9 @@ Test(sampler, the_cutoff_keeps_exactly_k_and_any_ties) {
         qsort(sorted, count, sizeof *sorted, descending);
         struct scores scores = make_sampler(count, NULL).scores;
         scores_load(&scores, logits);
-        float cutoff = scores_cutoff(&scores, (float)sorted[0], k);
+        float largest;
+        cr_assert(scores_largest(&scores, &largest) && largest == sorted[0]);
+        float cutoff = scores_cutoff(&scores, largest, k);
         uint32_t below = k;
         while (below < count && sorted[below] == sorted[k - 1])
             below++;
