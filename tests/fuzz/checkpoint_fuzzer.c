@@ -1,10 +1,13 @@
 /* The containers alone, from small inputs: GGUF, safetensors, JSON, indexes, zip, pickle and npy.
  *
  * If the first file is empty, it becomes a zip archive of the others, with the right sizes and
- * checksums. If its name ends in .npz, it is read as a voice. */
+ * checksums. If its name ends in .npz, it is read as a voice; and if that name is "chunks",
+ * as JSON in which a chunk ends at the first tab. */
 #include "models/bark/voice.h"
 #include "models/formats/gguf.h"
+#include "models/formats/json.h"
 #include "models/formats/zip.h"
+#include "support/cache.h"
 #include "support/numbers.h"
 #include "tests/fuzz/containers.h"
 #include "tests/models/formats/zip_writer.h"
@@ -60,8 +63,9 @@ static void seed(void) {
                                        "\"c\":\"\\u00e9\\n\",\"d\":true,\"e\":-12}"),
               fuzz_text("generation_config.json", "{\"a\":0.5}"),
               fuzz_text("model.safetensors.index.json",
-                        "{\"weight_map\":{\"a\":\"a.safetensors\",\"b\":\"d/b\"}}"),
+                        "{\"weight_map\":{\"a\":\"a.safetensors\",\"b\":\"d/b\",\"b\":\"d/b\"}}"),
               fuzz_safetensors("a.safetensors", 'a'), fuzz_safetensors("d/b", 'b'));
+    FUZZ_SEED(fuzz_text("chunks", "{\"a\":[Infi\tnity,NaN,-1.5E3,true,\"\\\"\\u00e9\xC3\xA9\"]}"));
     FUZZ_SEED(fuzz_file("a.npz", VOICES "brief.npz"));
     FUZZ_SEED(fuzz_file("a.npz", VOICES "compressed.npz"));
     FUZZ_SEED(fuzz_text("a.npz", ""), member_of(VOICES "brief.npz", "semantic_prompt.npy"),
@@ -71,12 +75,17 @@ static void seed(void) {
 
 /* ---- Reading ---- */
 
-static void walk(const struct value *value) {
+/* Checks a tree, and adds it to a hash. */
+static void walk(const struct value *value, uint64_t *hash) {
     if (value->kind == VALUE_STRING)
-        FUZZ_REQUIRE(strlen(value->string) <= value->count);
+        *hash = cache_hash(*hash, value->string, value->count + 1);
+    else if (value->kind < VALUE_STRING)
+        *hash = cache_hash(*hash, &value->integer, sizeof value->integer);
     for (uint32_t i = 0; tare_value_item((const tare_value *)value, i); i++) {
-        FUZZ_REQUIRE(!value->items[i].name == (value->kind == VALUE_ARRAY));
-        walk(&value->items[i]);
+        const char *name = value->items[i].name;
+        FUZZ_REQUIRE(!name == (value->kind == VALUE_ARRAY));
+        *hash = cache_hash(*hash, name, name ? strlen(name) : 0);
+        walk(&value->items[i], hash);
     }
     if (value->kind != VALUE_STORED)
         return;
@@ -93,10 +102,11 @@ static void read_checkpoint(const tare_memory_file *files) {
     if (!fuzz_ok(checkpoint_open_memory(fuzz_runtime, files, CHECKPOINT_FOR_TENSORS, &checkpoint,
                                         &fuzz_error)))
         return;
-    walk(checkpoint_settings(checkpoint));
+    uint64_t hash = 0;
+    walk(checkpoint_settings(checkpoint), &hash);
     const tare_value *notes = checkpoint_metadata(checkpoint, "__metadata__");
     if (notes)
-        walk((const struct value *)notes);
+        walk((const struct value *)notes, &hash);
     const tare_tensor_info *tensor;
     for (uint32_t i = 0; (tensor = checkpoint_tensor_at(checkpoint, i)); i++) {
         FUZZ_REQUIRE(checkpoint_find_tensor(checkpoint, tensor->name) == tensor);
@@ -107,6 +117,33 @@ static void read_checkpoint(const tare_memory_file *files) {
                      tensor->bytes * type->block_values == tensor->value_count * type->block_bytes);
     }
     checkpoint_close(checkpoint);
+}
+
+/* 0 if it is refused. */
+static uint64_t hash_json(const char *text, size_t bytes) {
+    const tare_memory_file files[] = {{"a", text, bytes}, {0}};
+    struct region region = {.allocator = &fuzz_allocator};
+    struct value root;
+    uint64_t hash = 0;
+    if (fuzz_ok(json_read_file((struct place){fuzz_runtime, NULL, files}, "a", NULL, &region, &root,
+                               &fuzz_error))) {
+        hash = 1;
+        walk(&root, &hash);
+    }
+    region_free(&region);
+    return hash;
+}
+
+static void read_in_chunks(const tare_memory_file *file) {
+    const char *tab = memchr(file->data, '\t', file->bytes);
+    if (!tab || *(const char *)file->data != '{')
+        return;
+    size_t before = tab - (const char *)file->data, after = file->bytes - before - 1;
+    char *padded = malloc(READER_CHUNK_BYTES + after), *text = padded + READER_CHUNK_BYTES - before;
+    memset(padded, ' ', READER_CHUNK_BYTES);
+    memcpy(mempcpy(text, file->data, before), tab + 1, after);
+    FUZZ_REQUIRE(hash_json(text, before + after) == hash_json(padded, READER_CHUNK_BYTES + after));
+    free(padded);
 }
 
 static void read_voice(const tare_memory_file *files) {
@@ -132,6 +169,8 @@ static void run(const uint8_t *data, size_t bytes) {
     }
     if (files->name && strstr(files->name, ".npz"))
         read_voice(files);
+    else if (files->name && strcmp(files->name, "chunks") == 0)
+        read_in_chunks(files);
     else
         read_checkpoint(files);
     fuzz_free_files(files);

@@ -55,6 +55,10 @@ static void seed(void) {
     FUZZ_SEED(fuzz_text("listing", LISTING("a-00001-of-00002.gguf" AND "a-00002-of-00002.gguf")),
               fuzz_text("a/b", ""));
     FUZZ_SEED(fuzz_text("listing", LISTING("a.gguf" AND "d/b.gguf")), fuzz_text("a/b/a.gguf", ""));
+    FUZZ_SEED(fuzz_text("listing", LISTING("d/../a.gguf")), fuzz_text("a/b", ""));
+    FUZZ_SEED(fuzz_text("listing", LISTING("config.json" AND "tokenizer.json" AND
+                                           "model.safetensors" AND VOICE_INDEX AND "d/./v")),
+              fuzz_text("a/b", "{\"voice\":{\"a\":\"config.json\",\"b\":\"d/./v\"}}"));
     FUZZ_SEED(fuzz_gguf("h.gguf", 0, 1));
     FUZZ_SEED(fuzz_safetensors("h.safetensors", 'a'));
     FUZZ_SEED(fuzz_file("h.pt", FORMS "records.pt"));
