@@ -4,6 +4,7 @@
 #include "models/tokenizer/text.h"
 #include "support/numbers.h"
 
+#include <math.h>
 #include <stdio.h>
 
 enum { MAX_PROMPT_BYTES = 4096 };
@@ -30,6 +31,22 @@ static tare_status refuse(const struct reading *reading, const char *file, const
                 checkpoint_path(reading->model->checkpoint), file, what, name);
 }
 
+static tare_status fail_mistyped(const struct reading *reading, const char *file, const char *key,
+                                 const char *expected) {
+    return fail(reading->error, TARE_ERROR_FORMAT, "%s: '%s' in %s is not %s",
+                checkpoint_path(reading->model->checkpoint), key, file, expected);
+}
+
+/* One that is absent leaves `*flag` as it was. */
+static tare_status read_flag(const struct reading *reading, const char *file,
+                             const struct value *root, const char *key, bool *flag) {
+    const struct value *found = value_member(root, key);
+    if (found && found->kind != VALUE_BOOLEAN)
+        return fail_mistyped(reading, file, key, "true or false");
+    *flag = value_boolean(found, *flag);
+    return TARE_OK;
+}
+
 /* Older files have a flag for each mode, and newer ones a name or a list of names. */
 static tare_status choose_pooling(struct reading *reading, const char *file,
                                   const struct value *root) {
@@ -53,8 +70,10 @@ static tare_status choose_pooling(struct reading *reading, const char *file,
         named = value_item(named, 0);
     tare_pooling chosen = 0;
     for (size_t i = 0; i < COUNT_OF(modes); i++) {
-        if (named ? !value_equals(named, modes[i].name)
-                  : !value_boolean(value_member(root, modes[i].flag), false))
+        bool is_set = value_equals(named, modes[i].name);
+        if (!named && read_flag(reading, file, root, modes[i].flag, &is_set))
+            return TARE_ERROR_FORMAT;
+        if (!is_set)
             continue;
         if (chosen || !modes[i].pooling)
             return refuse(reading, file, chosen ? "the second pooling mode" : "the pooling mode",
@@ -64,8 +83,7 @@ static tare_status choose_pooling(struct reading *reading, const char *file,
     if (named && !chosen)
         return refuse(reading, file, "the pooling mode", text_of_value(named).start);
     reading->recipe->pooling = chosen ? chosen : TARE_POOLING_MEAN;
-    reading->pools_prompt = value_boolean(value_member(root, "include_prompt"), true);
-    return TARE_OK;
+    return read_flag(reading, file, root, "include_prompt", &reading->pools_prompt);
 }
 
 static tare_status read_pooling(struct reading *reading, const struct value *folder) {
@@ -106,18 +124,31 @@ static tare_status read_modules(struct reading *reading) {
     return status;
 }
 
+/* Tokenizers write 1e30 for no limit. */
+static tare_status read_length(struct reading *reading, const char *file, const struct value *root,
+                               const char *key) {
+    const struct value *found = value_member(root, key);
+    double tokens = tare_value_real((const tare_value *)found, NAN);
+    if (found && tokens != floor(tokens))
+        return fail_mistyped(reading, file, key, "an integer");
+    if (tokens >= 1)
+        reading->recipe->max_tokens = (uint32_t)fmin(tokens, MAX_CONTEXT_TOKENS);
+    return TARE_OK;
+}
+
 static tare_status read_limit(struct reading *reading) {
+    static const char own[] = "sentence_bert_config.json", tokenizer[] = "tokenizer_config.json";
     struct value root;
-    tare_status status = read_optional(reading, "sentence_bert_config.json", &root);
-    if (status)
+    tare_status status = read_optional(reading, own, &root);
+    if (!status)
+        status = read_flag(reading, own, &root, "do_lower_case", &reading->recipe->lowers);
+    if (!status)
+        status = read_length(reading, own, &root, "max_seq_length");
+    if (status || reading->recipe->max_tokens)
         return status;
-    reading->recipe->lowers = value_boolean(value_member(&root, "do_lower_case"), false);
-    int64_t limit = value_natural(value_member(&root, "max_seq_length"));
     /* Newer versions of the package leave it to the tokenizer. */
-    if (limit < 1 && !(status = read_optional(reading, "tokenizer_config.json", &root)))
-        limit = value_natural(value_member(&root, "model_max_length"));
-    reading->recipe->max_tokens = limit < 1 ? 0 : (uint32_t)min_i64(limit, MAX_CONTEXT_TOKENS);
-    return status;
+    status = read_optional(reading, tokenizer, &root);
+    return status ? status : read_length(reading, tokenizer, &root, "model_max_length");
 }
 
 static tare_status read_prompt(struct reading *reading) {
@@ -128,8 +159,13 @@ static tare_status read_prompt(struct reading *reading) {
         return status;
     if (value_member(&root, "truncate_dim"))
         return refuse(reading, file, "the setting", "truncate_dim");
-    const char *name = text_of_value(value_member(&root, "default_prompt_name")).start;
-    struct text prompt = text_of_value(value_member(value_member(&root, "prompts"), name));
+    const struct value *chosen = value_member(&root, "default_prompt_name");
+    const char *name = text_of_value(chosen).start;
+    const struct value *found = value_member(value_member(&root, "prompts"), name);
+    if (chosen && !value_string(found))
+        return fail_mistyped(reading, file, "default_prompt_name",
+                             "the name of one of its prompts");
+    struct text prompt = text_of_value(found);
     if (prompt.bytes == 0)
         return TARE_OK;
     if (!reading->pools_prompt)

@@ -78,6 +78,7 @@ Test(embedding_recipe, what_is_not_implemented_is_refused_by_name) {
         {NORMALIZED "," MODULE("models.Normalize", ""), "{}", "module 'sentence_transformers."},
         {"{'type': 'custom.Transformer'}", "{}", "'custom.Transformer'"},
         {MODULE("models.Transformer", "") "," MODULE("models.Pooling", "../x"), "{}", "'../x'"},
+        {MODULE("models.Transformer", "") "," MODULE("models.Pooling", "/x"), "{}", "'/x'"},
         {POOLED, "{'pooling_mode_max_tokens': true}", "the pooling mode 'max'"},
         {POOLED, "{'pooling_mode': 'novel'}", "the pooling mode 'novel'"},
         {POOLED, "{'pooling_mode': ['mean', 'cls']}", "second pooling mode 'cls'"},
@@ -96,6 +97,29 @@ Test(embedding_recipe, what_is_not_implemented_is_refused_by_name) {
             "modules.json: holds no JSON array");
     folder = with_settings(ENCODER("bert"), "\"position_embedding_type\": \"relative_key\"");
     REFUSED(try_model(folder, 0, NULL, &model), TARE_ERROR_UNSUPPORTED, "relative_key");
+}
+
+Test(embedding_recipe, a_setting_of_the_wrong_kind_is_not_taken_for_an_absent_one) {
+    static const char *const cases[][3] = {
+        {"1_Pooling/config.json", "{'pooling_mode_cls_token': 'true'}",
+         "'pooling_mode_cls_token' in 1_Pooling/config.json is not true or false"},
+        {"1_Pooling/config.json", "{'include_prompt': 0}", "'include_prompt'"},
+        {"sentence_bert_config.json", "{'do_lower_case': 1}", "'do_lower_case'"},
+        {"sentence_bert_config.json", "{'max_seq_length': '40'}", "is not an integer"},
+        {"config_sentence_transformers.json", "{'prompts': {'a': 'b'}, 'default_prompt_name': 'A'}",
+         "is not the name of one of its prompts"},
+    };
+    tare_model *model;
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        const char *folder = with_modules(ENCODER("bert"), POOLED, "{}");
+        write_json(folder, cases[i][0], cases[i][1]);
+        REFUSED(try_model(folder, 0, NULL, &model), TARE_ERROR_FORMAT, cases[i][2]);
+    }
+    const char *folder = with_modules(ENCODER("bert"), POOLED, "{}");
+    write_json(folder, "tokenizer_config.json", "{'model_max_length': 1e30}");
+    expect_defaults(folder, TARE_POOLING_MEAN, TARE_SCALING_NONE, 96);
+    write_json(folder, "sentence_bert_config.json", "{'max_seq_length': 40.0}");
+    expect_defaults(folder, TARE_POOLING_MEAN, TARE_SCALING_NONE, 40);
 }
 
 static tare_status embed_once(tare_runtime *runtime, const char *path) {
