@@ -36,9 +36,16 @@ static tare_status open_folder(struct checkpoint *checkpoint, const char *weight
 
 static bool is_folder_part(const char *name) {
     static const char *const parts[] = {
-        "config.json",    "generation_config.json", SAFETENSORS_INDEX,       PYTORCH_INDEX,
-        "tokenizer.json", "tokenizer.model",        "tokenizer_config.json", "vocab.json",
+        "config.json",
+        "generation_config.json",
+        SAFETENSORS_INDEX,
+        PYTORCH_INDEX,
+        "tokenizer.json",
+        "tokenizer.model",
+        "tokenizer_config.json",
+        "vocab.json",
         "merges.txt",
+        "vocab.txt",
     };
     for (size_t i = 0; i < COUNT_OF(parts); i++)
         if (strcmp(name, parts[i]) == 0)

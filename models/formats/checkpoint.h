@@ -50,10 +50,6 @@ bool checkpoint_setting_is_null(const struct checkpoint *checkpoint, const char 
 /* As checkpoint_setting, from generation_config.json, which GGUF files and some folders lack. */
 const struct value *checkpoint_generation_setting(const struct checkpoint *checkpoint,
                                                   const char *key);
-/* The same from the first safetensors header, whose keys begin with "__metadata__". */
-const struct value *checkpoint_header_setting(const struct checkpoint *checkpoint, const char *key);
-/* The object that checkpoint_setting looks in. */
-const struct value *checkpoint_settings(const struct checkpoint *checkpoint);
 /* As tare_checkpoint_metadata. */
 const tare_value *checkpoint_metadata(const struct checkpoint *checkpoint, const char *key);
 

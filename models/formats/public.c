@@ -1,4 +1,4 @@
-/* Checkpoints and their values as models.h offers them. */
+/* Checkpoints as models.h offers them. */
 #include "models/formats/checkpoint.h"
 #include "support/error.h"
 #include "support/handle.h"
@@ -86,55 +86,6 @@ tare_status tare_checkpoint_weight(const tare_checkpoint *checkpoint, const char
     return tare_graph_status(graph, error);
 }
 
-const tare_value *checkpoint_metadata(const struct checkpoint *checkpoint, const char *key) {
-    if (!key)
-        return (const tare_value *)checkpoint_settings(checkpoint);
-    const struct value *found = checkpoint_setting(checkpoint, key);
-    return (const tare_value *)(found ? found : checkpoint_header_setting(checkpoint, key));
-}
-
 const tare_value *tare_checkpoint_metadata(const tare_checkpoint *checkpoint, const char *key) {
     return checkpoint ? checkpoint_metadata(checkpoint->inner, key) : NULL;
-}
-
-static const struct value *inside(const tare_value *value) {
-    static const struct value none = {.kind = VALUE_NULL};
-    return value ? (const struct value *)value : &none;
-}
-
-tare_value_kind tare_value_kind_of(const tare_value *value) {
-    return (tare_value_kind)inside(value)->kind;
-}
-
-const char *tare_value_name(const tare_value *value) {
-    return inside(value)->name;
-}
-
-uint32_t tare_value_count(const tare_value *value) {
-    return inside(value)->count;
-}
-
-const tare_value *tare_value_item(const tare_value *value, uint32_t index) {
-    const struct value *list = inside(value);
-    bool has_items = list->kind == VALUE_ARRAY || list->kind == VALUE_OBJECT;
-    return has_items && index < list->count ? (const tare_value *)&list->items[index] : NULL;
-}
-
-int64_t tare_value_integer(const tare_value *value, int64_t otherwise) {
-    const struct value *number = inside(value);
-    if (number->kind == VALUE_BOOLEAN)
-        return number->boolean;
-    return number->kind == VALUE_INTEGER ? number->integer : otherwise;
-}
-
-double tare_value_real(const tare_value *value, double otherwise) {
-    const struct value *number = inside(value);
-    if (number->kind == VALUE_INTEGER)
-        return (double)number->integer;
-    return number->kind == VALUE_REAL ? number->real : otherwise;
-}
-
-const char *tare_value_string(const tare_value *value, const char *otherwise) {
-    const char *text = value_string(inside(value));
-    return text ? text : otherwise;
 }

@@ -26,16 +26,14 @@ const struct value *checkpoint_generation_setting(const struct checkpoint *check
     return value_find(&checkpoint->generation, key);
 }
 
-const struct value *checkpoint_header_setting(const struct checkpoint *checkpoint,
-                                              const char *key) {
+const tare_value *checkpoint_metadata(const struct checkpoint *checkpoint, const char *key) {
+    if (!key)
+        return (const tare_value *)&checkpoint->settings;
+    const struct value *found = checkpoint_setting(checkpoint, key);
     const struct value header = {.kind = VALUE_OBJECT,
                                  .count = checkpoint->header_notes.name != NULL,
                                  .items = &checkpoint->header_notes};
-    return value_find(&header, key);
-}
-
-const struct value *checkpoint_settings(const struct checkpoint *checkpoint) {
-    return &checkpoint->settings;
+    return (const tare_value *)(found ? found : value_find(&header, key));
 }
 
 static const char *holder(const struct checkpoint *checkpoint, const char *key) {

@@ -103,7 +103,7 @@ static void read_checkpoint(const tare_memory_file *files) {
                                         &fuzz_error)))
         return;
     uint64_t hash = 0;
-    walk(checkpoint_settings(checkpoint), &hash);
+    walk((const struct value *)checkpoint_metadata(checkpoint, NULL), &hash);
     const tare_value *notes = checkpoint_metadata(checkpoint, "__metadata__");
     if (notes)
         walk((const struct value *)notes, &hash);
