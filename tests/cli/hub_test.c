@@ -2,11 +2,13 @@
 #include "support/numbers.h"
 #include "tests/cli/mock_hub.h"
 #include "tests/cli/spawn.h"
+#include "tests/models/formats/gguf_bytes.h"
 
 #include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/file.h>
+#include <tare/base.h>
 #include <unistd.h>
 
 #define CACHED "hf/hub/models--acme--tiny/"
@@ -224,6 +226,21 @@ Test(hub, a_cached_encoder_is_complete_only_with_its_pooling) {
     TARE_JSON("plan", "hf:acme/tiny");
 }
 
+Test(hub, voices_are_listed_though_another_program_cached_the_model_without_them) {
+    static const char *const names[] = {"config.json", "generation_config.json", "tokenizer.json",
+                                        "pytorch_model.bin", "speaker_embeddings_path.json"};
+    file_write(CACHED "refs/main", MOCK_COMMIT, strlen(MOCK_COMMIT));
+    for (size_t i = 0; i < COUNT_OF(names); i++) {
+        const char *path = text_of(BARK "tiny/%s", names[i]);
+        mock_hub_add(&hub, names[i], path);
+        if (i + 1 < COUNT_OF(names))
+            file_copy(path, text_of(SNAPSHOT "%s", names[i]));
+    }
+    TARE_JSON("plan", "hf:acme/tiny");
+    cr_expect_eq(hub.requests, 0);
+    cr_expect_str_eq(TARE("speak", "hf:acme/tiny", "--voices").output, "v2/tiny_speaker\n");
+}
+
 Test(hub, a_gguf_file_is_named_or_the_only_one) {
     mock_hub_add(&hub, "a.gguf", GGUF);
     check_gives("hf:acme/tiny", GGUF);
@@ -383,6 +400,62 @@ Test(hub, no_name_leaves_the_cache) {
     add_index(add_folder("../../../../../a.gguf")->name);
     check_failure(TARE("run", "hf:acme/tiny"), 1, "would leave the cache");
     cr_expect_neq(access("a.gguf", F_OK), 0);
+}
+
+static void check_refused_early(const char *words) {
+    struct outcome outcome = fetch_voice(NULL);
+    cr_expect(outcome.status == TARE_ERROR_FORMAT && strstr(outcome.output, words), "%s",
+              outcome.output);
+}
+
+static char *repeated(const char *text, size_t count) {
+    char *whole = calloc(strlen(text) * count + 1, 1);
+    for (char *end = whole; count--;)
+        end = stpcpy(end, text);
+    return whole;
+}
+
+Test(hub, a_model_past_a_limit_is_refused_before_its_weights_come) {
+    struct mock_file *weights = mock_hub_add(&hub, "a-00001-of-01025.gguf", GGUF);
+    check_refused_early("more files than the limit of 1024");
+    weights->name = text_of("%01020d.gguf", 0);
+    check_refused_early("longer than the limit of 1024 bytes");
+
+    /* The mock does not escape names, so one can stand for many. */
+    char *many = repeated("\"},{\"rfilename\":\"", 1 << 17);
+    weights->name = many;
+    check_refused_early("lists more files than the limit of 131072");
+    free(many);
+    weights->name = many = repeated("0123456789abcdef", 1 << 20);
+    check_refused_early("a list of files over the limit of 16.0 MiB");
+
+    weights->name = "0";
+    add_folder("pytorch_model.bin");
+    struct mock_file *index = add_text("model.safetensors.index.json", many);
+    index->bytes = ++index->announced_bytes;
+    free(many);
+    check_refused_early("index.json is larger than the limit of 16.0 MiB");
+    cr_assert_eq(rename("hf", "first"), 0);
+    index->announced_bytes = (256 << 20) + 1;
+    check_refused_early("larger than the limit of 256.0 MiB for settings");
+    cr_expect_eq(weights->sent_bytes, 0);
+}
+
+Test(hub, a_plan_passes_over_nested_arrays_in_a_header) {
+    size_t bytes;
+    const char *original = file_read(GGUF, &bytes);
+    /* A multiple of the alignment, and longer than the first request. */
+    enum { START_BYTES = 24, ADDED_BYTES = 8192 };
+    put_header(3, ((const uint64_t *)original)[1], ((const uint64_t *)original)[2] + 1);
+    put_array("nested", ARRAY, 1);
+    put(U8, 4);
+    put(START_BYTES + ADDED_BYTES - gguf.bytes - 8, 8);
+    char *nested = calloc(bytes + ADDED_BYTES, 1);
+    memcpy(nested + ADDED_BYTES, original, bytes);
+    memcpy(nested, gguf.data, gguf.bytes);
+    const char *path = file_write("nested.gguf", nested, bytes + ADDED_BYTES);
+    free(nested);
+    check_headers_suffice(mock_hub_add(&hub, "a.gguf", path), GGUF);
 }
 
 Test(hub, an_installation_can_be_moved) {
