@@ -26,7 +26,8 @@ TestSuite(voice_archive, .init = begin, .fini = end);
 
 static tare_status read_archive(const void *data, size_t bytes) {
     const tare_memory_file files[] = {{"a.npz", data, bytes}, {0}};
-    uint64_t held_bytes = watched.peak_bytes = watched.live_bytes;
+    uint64_t held_bytes = watched.live_bytes;
+    watched.peak_bytes = held_bytes;
     tare_status status =
         voice_read_archive(&voice, (struct place){runtime, NULL, files}, files->name, &error);
     if (watched.peak_bytes - held_bytes > VOICE_READING_BYTES)
