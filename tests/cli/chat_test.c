@@ -57,6 +57,18 @@ Test(chat, replies_cannot_drive_a_terminal_even_through_a_pipe) {
                   outcome.output[i] == '\t');
 }
 
+Test(chat, a_full_context_is_explained_and_a_shift_goes_on) {
+    struct outcome full = SPAWN(WORDS(CHAT, "--ctx", "16"), .input = input("1\n2\n"));
+    cr_expect_eq(full.status, 4);
+    cr_expect(strstr(full.messages, "context of 16 tokens is full; --shift goes on") &&
+                  strstr(full.messages, "--shift drops the oldest turns"),
+              "%s", full.messages);
+    struct outcome shifted = SPAWN(WORDS(CHAT, "--ctx", "16", "--shift", "-n", "20", "--json"),
+                                   .input = input("1\n2\n"));
+    cr_expect(shifted.status == 0 && count_of(shifted.output, "\"length\"") == 2, "%s",
+              shifted.messages);
+}
+
 Test(chat, what_cannot_be_done_is_refused_by_name) {
     check_failure(TARE("chat", FIXTURE("llama")), 1,
                   "no chat template, and tare guesses none; --template");

@@ -30,6 +30,10 @@ Test(usage, help_lists_each_command_and_only_its_options) {
 
 Test(usage, mistakes_are_named) {
     check_failure(TARE("tokenise"), 2, "did you mean 'tokenize'?");
+    check_failure(TARE("frobnicate"), 2, "unknown command 'frobnicate' (see");
+    check_failure(TARE("--verbose"), 2, "no command was given");
+    check_failure(TARE("plan", "--", "--json"), 1, "--json: No such file");
+    check_failure(TARE("plan", MODEL, "--quantize", "q3_k"), 2, "q4_1 or q4_0, and got 'q3_k'");
     check_failure(TARE("run"), 2, "needs a model");
     check_failure(TARE("run", MODEL, "Hello"), 2, "after -p");
     check_failure(TARE("run", MODEL, "--top_k", "3"), 2, "did you mean --top-k?");
@@ -45,6 +49,16 @@ Test(usage, mistakes_are_named) {
     check_failure(TARE("bench", MODEL, "--prefill", "0", "--decode", "0"), 2, "both be 0");
     check_failure(TARE("plan", MODEL, "--budget", "attic=1GiB"), 2, "attic");
     check_failure(TARE("plan", "hf:gpt2"), 2, "hf:OWNER/NAME");
+}
+
+Test(usage, an_option_is_repeated_32_times_at_most) {
+    static const char *const rows[][2] = {{"--stop", "a"}, {"--pin", "=cpu"}, {"--budget", "=1"}};
+    for (size_t i = 0; i < COUNT_OF(rows); i++) {
+        const char *words[2 + 33 + 1] = {"run", MODEL};
+        for (int n = 0; n < 33; n++)
+            words[2 + n] = text_of("%s=%d%s", rows[i][0], n, rows[i][1]);
+        check_failure(SPAWN(.words = words), 2, "at most 32 values, and got '32");
+    }
 }
 
 Test(usage, bad_values_are_refused) {
