@@ -38,7 +38,16 @@ static uint64_t reply(tare_sequence **sequences, uint32_t count) {
     return digest;
 }
 
+/* Keeps a load going until the other threads have come to the model too. */
+static int32_t linger(void *context, uint64_t done, uint64_t total) {
+    (void)context;
+    if (done == total)
+        usleep(50000);
+    return 0;
+}
+
 static uint64_t generate_together(const struct stage *stage) {
+    OK(tare_model_load(stage->writer, OPTIONS(tare_load_options, .progress = linger), &error));
     tare_sequence *sequences[SEQUENCES];
     OK(tare_sequence_open(stage->writer, &sequences[0], &error));
     for (uint32_t i = 1; i < SEQUENCES; i++)
