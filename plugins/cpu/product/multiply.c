@@ -1,24 +1,18 @@
-/* Cuts a stage's results into units, a strip of columns by a part of the tokens, and runs each
- * result's steps on a unit while its sums are in the cache. */
+/* Computes the units that each task claims, and runs each result's steps on a panel while its sums
+ * are in the cache. */
 #include "plugins/cpu/product/product.h"
 #include "plugins/cpu/product/stage.h"
+#include "plugins/cpu/product/units.h"
 #include "plugins/cpu/rows.h"
 #include "support/numbers.h"
 
-enum {
-    UNITS_PER_WORKER = 8,
-    MIN_PART_TOKENS = 48, /* below this, unpacking the weights once more costs over 5% */
-    PART_MULTIPLE = 12,   /* of every kernel's tile */
-    CLAIMED_TOKENS = 6,   /* how far ahead of the stores their lines are asked for */
-    MIN_TASK_PRODUCTS = 1 << 16
-};
+enum { CLAIMED_TOKENS = 6 }; /* how far ahead of the stores their lines are asked for */
 
 /* A result at the sizes of this run. */
 struct bound_result {
     const struct result *result;
     struct tensor tensor;
     struct tensor operands[MAX_STEPS];
-    int64_t strips;
 };
 
 struct multiplication {
@@ -27,17 +21,9 @@ struct multiplication {
     bool is_last;
     bool prepares_next; /* units then go into the next stage's input */
     bool rounds_next;   /* and if that is quantised, they do so through a strip of a whole chunk */
-    bool is_streamed;
     int64_t panel_rows;
+    struct units units;
     struct bound_result results[MAX_RESULTS];
-    int64_t depth;
-    int64_t strip_columns;
-    int64_t strips; /* of all results */
-    int64_t part_tokens;
-    int64_t parts; /* of one segment */
-    int64_t units;
-    int64_t min_task_units;
-    int64_t max_run_units; /* side by side, that are computed as one */
 };
 
 /* Up to `panel_rows` columns of one result, for some tokens of the pass. */
@@ -81,11 +67,11 @@ static void run_product(const struct multiplication *work, const struct block *b
     struct panel panel = {.weights = tensor_row(weight, matrix * weight->shape[2] + block->column),
                           .row_stride = weight->strides[2],
                           .rows = block->columns,
-                          .depth = work->depth,
+                          .depth = work->units.sizes.depth,
                           .input = pass_prepared(pass, work->stage, 0, block->token),
                           .chunk_stride = pass_chunk_stride(pass, work->stage),
                           .tokens = block->tokens,
-                          .is_streamed = work->is_streamed};
+                          .is_streamed = work->units.sizes.is_streamed};
     panel.sums = sums;
     panel_multiply(weight_kernels(pass->job->cpu->isa, weight->type), &panel, block->scratch);
 }
@@ -129,7 +115,7 @@ static void claim_lines(enum isa isa, const char *first, int64_t bytes) {
 }
 
 static void run_final_step(const struct multiplication *work, const struct block *block) {
-    int64_t ahead = work->is_streamed || work->rounds_next ? 0 : CLAIMED_TOKENS;
+    int64_t ahead = work->units.sizes.is_streamed || work->rounds_next ? 0 : CLAIMED_TOKENS;
     for (int64_t i = -ahead; i < block->tokens; i++) {
         if (ahead > 0 && i + ahead < block->tokens)
             claim_lines(work->pass->job->cpu->isa,
@@ -171,106 +157,48 @@ static void round_strip(const struct multiplication *work, const struct block *b
     }
 }
 
-/* Runs one unit, or as many of the `count` from it on as make one panel, and says how many. */
-static int64_t run_units(const struct multiplication *work, int64_t unit, int64_t count,
-                         char *scratch) {
-    const struct pass *pass = work->pass;
-    int64_t strip = unit % work->strips, part = unit / work->strips % work->parts;
-    int64_t segment = unit / work->strips / work->parts;
-    struct block block = {
-        .bound = work->results,
-        .token = segment * pass->segment_tokens + part * work->part_tokens,
-        .tokens = min_i64(work->part_tokens, pass->segment_tokens - part * work->part_tokens)};
+static void run_patch(const struct multiplication *work, const struct patch *patch, char *scratch) {
+    struct block block = {&work->results[patch->result], .token = patch->token,
+                          .tokens = patch->tokens};
     block.scratch = scratch;
-    for (; strip >= block.bound->strips; block.bound++)
-        strip -= block.bound->strips;
-    count = min_i64(min_i64(count, work->max_run_units), block.bound->strips - strip);
-    int64_t first = strip * work->strip_columns;
-    int64_t end = min_i64(first + count * work->strip_columns, block.bound->tensor.shape[3]);
-    for (block.column = first; block.column < end; block.column += block.columns) {
-        if (job_cancelled(pass->job))
-            return count;
+    int64_t end = patch->column + patch->columns;
+    for (block.column = patch->column; block.column < end; block.column += block.columns) {
+        if (job_cancelled(work->pass->job))
+            return;
         block.columns = min_i64(end - block.column, work->panel_rows);
         if (work->prepares_next)
             block.columns = min_i64(block.columns, CHUNK - block.column % CHUNK);
         run_block(work, &block);
     }
     if (work->rounds_next)
-        round_strip(work, &block, strip, end - first);
-    return count;
+        round_strip(work, &block, patch->column / CHUNK, patch->columns);
 }
 
-/* Tasks come in rounds of one for each worker, and a round takes a third of what is left, or half
- * where memory sets the pace. Long tasks keep a worker's prefetches useful, and short ones at the
- * end even out unequal cores. Returns the size of the tasks in the round that starts at `first`. */
-static int64_t task_units(const struct multiplication *work, int64_t first) {
-    int64_t shares =
-        (work->is_streamed ? 2 : 3) * (int64_t)work->pass->job->cpu->host->worker_count;
-    int64_t units = max_i64((work->units - first) / shares, work->min_task_units);
-    /* Streams an odd number of rows apart do not compete for the same sets of the cache. */
-    if (work->is_streamed)
-        return units | 1;
-    return units > 1 ? units - units % work->max_run_units : units;
+static void fetch_lines(const void *first, int64_t bytes) {
+    for (int64_t offset = 0; offset < bytes; offset += CACHE_LINE)
+        __builtin_prefetch((const char *)first + offset);
+}
+
+/* The caller has just written all this. One line after another, it would take microseconds. */
+static void fetch_setup(const struct multiplication *work) {
+    fetch_lines(work, sizeof *work);
+    const struct pass *pass = work->pass;
+    fetch_lines(pass->fusion, sizeof *pass->fusion);
+    fetch_lines(pass->workspace, sizeof *pass->workspace);
+    if (pass_tokens(pass) == 1)
+        fetch_lines(pass_prepared(pass, work->stage, 0, 0),
+                    pass_chunk_stride(pass, work->stage) *
+                        divide_up(work->units.sizes.depth, CHUNK));
 }
 
 static void run_task(void *context, uint32_t task, uint32_t worker) {
     const struct multiplication *work = context;
-    uint32_t workers = work->pass->job->cpu->host->worker_count;
-    int64_t first = 0;
-    for (uint32_t round = 0; round < task / workers; round++)
-        first += workers * task_units(work, first);
-    int64_t size = task_units(work, first);
-    first += task % workers * size;
-    for (int64_t unit = first, end = min_i64(first + size, work->units); unit < end;)
-        unit += run_units(work, unit, end - unit, pass_scratch(work->pass, worker));
-}
-
-static uint32_t task_count(const struct multiplication *work) {
-    uint32_t workers = work->pass->job->cpu->host->worker_count, count = 0;
-    for (int64_t first = 0; first < work->units;) {
-        int64_t size = task_units(work, first);
-        count += min_i64(workers, divide_up(work->units - first, size));
-        first += workers * size;
-    }
-    return count;
-}
-
-static void cut_strips(struct multiplication *work, int64_t columns) {
-    work->strip_columns = columns;
-    work->strips = 0;
-    for (int i = 0; i < work->pass->fusion->stages[work->stage].result_count; i++) {
-        work->results[i].strips = divide_up(work->results[i].tensor.shape[3], columns);
-        work->strips += work->results[i].strips;
-    }
-    work->units = work->pass->segments * work->strips;
-}
-
-/* Splits the tokens only if every worker would not otherwise get several units. Strips are half a
- * panel, which evens out the end; where a task has two, they run as a whole one. */
-static void cut_panels(struct multiplication *work) {
-    int64_t workers = work->pass->job->cpu->host->worker_count, tokens = work->pass->segment_tokens;
-    int64_t wanted = workers > 1 ? UNITS_PER_WORKER * workers : 1;
-    cut_strips(work, work->rounds_next ? CHUNK : PANEL_ROWS / 2);
-    int64_t parts =
-        min_i64(divide_up(wanted, max_i64(work->units, 1)), divide_up(tokens, MIN_PART_TOKENS));
-    work->part_tokens = min_i64(round_up(divide_up(tokens, parts), PART_MULTIPLE),
-                                work->pass->workspace->part_tokens);
-    work->parts = divide_up(tokens, work->part_tokens);
-    work->units *= work->parts;
-    work->max_run_units = work->rounds_next ? 1 : 2;
-}
-
-static void cut_units(struct multiplication *work, const struct weight_kernels *kernels) {
-    work->parts = 1;
-    work->part_tokens = work->pass->segment_tokens;
-    if (work->is_streamed) {
-        cut_strips(work, kernels->streams);
-        work->max_run_units = STREAM_ROWS / kernels->streams - 1;
-    } else {
-        cut_panels(work);
-    }
-    int64_t products = work->strip_columns * work->part_tokens * work->depth;
-    work->min_task_units = divide_up(MIN_TASK_PRODUCTS, max_i64(products, 1));
+    if (worker > 0)
+        fetch_setup(work);
+    struct cursor cursor = {.task = task};
+    for (struct patch patch;
+         !job_cancelled(work->pass->job) && units_next(&work->units, &cursor, &patch);)
+        run_patch(work, &patch, pass_scratch(work->pass, worker));
 }
 
 /* Gives an operand the result's shape, by strides of 0. */
@@ -301,12 +229,22 @@ void stage_multiply(const struct pass *pass, int index) {
     work.is_last = index + 1 == pass->fusion->stage_count;
     work.prepares_next = !work.is_last && !pass_intermediate(pass);
     work.rounds_next = work.prepares_next && pass->fusion->stages[1].kernels->form != INPUT_FLOATS;
-    /* This follows from the pass and not from a unit, so that the split changes no result. */
-    work.is_streamed = pass->segment_tokens <= stage->kernels->stream_tokens;
-    work.panel_rows = work.is_streamed ? STREAM_ROWS : PANEL_ROWS;
-    work.depth = job_tensor(pass->job, stage->input).shape[3];
-    for (int i = 0; i < stage->result_count; i++)
+    struct stage_sizes sizes = {
+        .kernels = stage->kernels,
+        /* This follows from the pass and not from a unit, so that the split changes no result. */
+        .is_streamed = pass->segment_tokens <= stage->kernels->stream_tokens,
+        .takes_chunks = work.rounds_next,
+        .workers = pass->job->cpu->host->worker_count,
+        .segments = pass->segments,
+        .segment_tokens = pass->segment_tokens,
+        .most_tokens = pass->workspace->part_tokens,
+        .depth = job_tensor(pass->job, stage->input).shape[3]};
+    work.panel_rows = sizes.is_streamed ? STREAM_ROWS : PANEL_ROWS;
+    for (int i = 0; i < stage->result_count; i++) {
         bind_result(&work.results[i], pass->job, &stage->results[i]);
-    cut_units(&work, stage->kernels);
-    job_parallel(pass->job, run_task, &work, task_count(&work));
+        sizes.widths[i] = work.results[i].tensor.shape[3];
+    }
+    units_cut(&work.units, &sizes,
+              (struct share *)(pass->job->workspace + pass->workspace->shares));
+    job_parallel(pass->job, run_task, &work, work.units.shares.count);
 }

@@ -8,6 +8,7 @@
  *     fusion.h             which nodes make a group
  *     workspace.h          its passes over the tokens, and its memory
  *     stage.h              a pass on all workers: prepare.c, then multiply.c
+ *     units.h, shares.h    which worker takes what
  *     weights.h            the kernels' interface, and the loops over one panel
  *     kernels/decoders.h   the quantised types: a new one takes a decoder and a table row
  *     kernels/slices.h     their arithmetic

@@ -60,10 +60,13 @@ struct walk {
 static struct walk plan_walk(const struct weight_kernels *kernels, const struct panel *panel) {
     int64_t bytes = bytes_of(kernels, CHUNK), rows = 2 * kernels->lanes;
     int64_t bits_per_weight = divide_up(8 * bytes, CHUNK);
-    if (panel->tokens > bits_per_weight)
-        return (struct walk){bytes, rows, PANEL_ROWS, false, {0, panel->row_stride, rows}};
-    int64_t pieces = divide_up(panel->tokens, kernels->tile_tokens) * SLICES;
-    return (struct walk){bytes, rows, rows, true, {0, rows * bytes / pieces, pieces}};
+    int slices = (int)divide_up(panel->tokens, kernels->tile_tokens) * SLICES;
+    if (panel->tokens <= bits_per_weight)
+        return (struct walk){bytes, rows, rows, true, {.stride = rows * bytes / slices, slices}};
+    /* The pieces are spread over the first half of a step. */
+    int pause = (int)max_i64(slices / 2 / rows - 1, 0);
+    return (struct walk){
+        bytes, rows, PANEL_ROWS, false, {.stride = panel->row_stride, (int)rows, pause}};
 }
 
 /* Where the weights to fetch during a step begin. The rows below a panel are most likely this
@@ -92,6 +95,7 @@ static void multiply_band(const struct weight_kernels *kernels, const struct pan
         int count = min_i64(panel->depth - chunk * CHUNK, CHUNK);
         for (int64_t row = first; row < end; row += walk->step_rows) {
             ahead.next = (uintptr_t)panel->weights + offset_ahead(walk, panel, row, chunk);
+            ahead.fetches_tokens = row == first;
             pack_rows(kernels, panel, row, weights, count, packed);
             pack_rows(kernels, panel, row + kernels->lanes, weights, count,
                       packed + kernels->packed_bytes);
@@ -111,14 +115,15 @@ static void multiply_packed(const struct weight_kernels *kernels, const struct p
 
 /* Each stream takes a run of consecutive rows. To finish what is left, some are done twice. */
 static void multiply_streams(const struct weight_kernels *kernels, const struct panel *panel) {
-    int64_t run = panel->rows / kernels->streams;
+    int streams = stream_count(kernels, panel->tokens);
+    int64_t run = panel->rows / streams;
     for (int64_t row = 0; row < run; row++)
         kernels->stream(panel, row, run);
     if (run == 0)
         for (int64_t row = 0; row < panel->rows; row++)
             kernels->stream(panel, row, 0);
-    else if (panel->rows % kernels->streams != 0)
-        kernels->stream(panel, panel->rows - kernels->streams, 1);
+    else if (panel->rows % streams != 0)
+        kernels->stream(panel, panel->rows - streams, 1);
 }
 
 void panel_multiply(const struct weight_kernels *kernels, const struct panel *panel,

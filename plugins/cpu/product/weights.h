@@ -69,12 +69,16 @@ struct panel {
     float *sums; /* [tokens][PANEL_ROWS] */
 };
 
-/* Weights that are needed soon. A tile asks for one piece of them before each slice: in a burst,
- * the requests would queue, and the arithmetic would wait behind them. */
+/* Weights that are needed soon. A tile asks for at most one piece of them before each slice: in a
+ * burst, the requests would queue, and the arithmetic would wait behind them. */
 struct lookahead {
     uintptr_t next; /* an address, which may lie outside the weights */
     int64_t stride;
-    int64_t pieces;
+    int pieces;
+    int pause; /* the slices that pass between two pieces */
+    int wait;  /* those that are left of it */
+    /* Each tile also asks for the next one's tokens, which may be as far away as another core. */
+    bool fetches_tokens;
 };
 
 struct weight_kernels {
@@ -84,7 +88,7 @@ struct weight_kernels {
     int lanes;
     int packed_bytes; /* what `pack` writes */
     int tile_tokens;
-    int streams;
+    int streams[2]; /* for one token, and for several */
     int stream_tokens;
     void (*decode)(const struct weight_kernels *kernels, float *to, const char *from,
                    int64_t count);
@@ -93,9 +97,14 @@ struct weight_kernels {
     /* Adds the products of two consecutive packs and the tokens to their sums. */
     void (*tile)(float *sums, const void *packed, const void *input, int tokens, int count,
                  const struct lookahead *ahead);
-    /* Sets the sums of `streams` rows, `spacing` rows apart, straight from the file's layout. */
+    /* Sets the sums of a row of each stream, `spacing` rows apart, straight from the file's layout.
+     */
     void (*stream)(const struct panel *panel, int64_t row, int64_t spacing);
 };
+
+static inline int stream_count(const struct weight_kernels *kernels, int64_t tokens) {
+    return kernels->streams[tokens > 1];
+}
 
 /* Both return null for a type that is not theirs. */
 typedef const struct weight_kernels *weight_kernels_function(tare_type type);

@@ -1,5 +1,6 @@
 #include "plugins/cpu/product/workspace.h"
 
+#include "plugins/cpu/product/shares.h"
 #include "support/numbers.h"
 
 /* A core's prefetcher runs on past the end of what it reads. Without a gap there, it keeps taking
@@ -67,6 +68,7 @@ struct workspace workspace_lay_out(const struct cpu *cpu, const struct fusion *f
         workspace.intermediate = reserve(&workspace.bytes, values * sizeof(float));
     }
     lay_out_worker(&workspace, fusion);
+    workspace.shares = reserve(&workspace.bytes, cpu->host->worker_count * sizeof(struct share));
     reserve(&workspace.bytes, GAP_BYTES);
     workspace.workers = reserve(&workspace.bytes, cpu->host->worker_count * workspace.worker_bytes);
     return workspace;

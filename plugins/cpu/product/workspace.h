@@ -21,6 +21,7 @@ struct workspace {
     int64_t few_tokens;
     int64_t prepared[MAX_STAGES];
     int64_t intermediate; /* [few_tokens][width] */
+    int64_t shares;
     int64_t workers;
     int64_t worker_bytes;
     /* Within a worker's share, whose start holds a normalised token or else packed weights: */

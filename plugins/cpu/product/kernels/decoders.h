@@ -12,9 +12,18 @@ INLINE uvec byte_field(uvec x, int from, int count, int to) {
     return moved & (((1u << count) - 1) << to) * EVERY_BYTE;
 }
 
-INLINE void load_quads(uvec quads[QUADS], const char *from, int64_t stride) {
-    load_words(quads, from, stride);
-    load_words(quads + 4, from + PIECE_BYTES, stride);
+/* Reads 16 bytes of values, on which a decoder treats all bytes alike. */
+INLINE void load_values(const struct sink *sink, uvec quads[4], const char *from, int64_t stride) {
+    if (!sink->packs && sink->tile->is_flat)
+        load_rows(quads, from, stride);
+    else
+        load_words(quads, from, stride);
+}
+
+INLINE void load_quads(const struct sink *sink, uvec quads[QUADS], const char *from,
+                       int64_t stride) {
+    load_values(sink, quads, from, stride);
+    load_values(sink, quads + 4, from + PIECE_BYTES, stride);
 }
 
 /* F16 scale; F16 offset, if any; 32 fifth bits, if any; then 16 bytes, whose low nibbles are the
@@ -23,7 +32,7 @@ INLINE void decode_nibble_block(struct sink *sink, const char *block, int64_t st
     struct format format = sink->format;
     uvec head[4], nibbles[4];
     load_words(head, block, stride);
-    load_words(nibbles, block + format.block_bytes - PIECE_BYTES, stride);
+    load_values(sink, nibbles, block + format.block_bytes - PIECE_BYTES, stride);
     /* If the head holds only the scale, that is quicker to read by itself. */
     bool is_bare = format.block_bytes == 2 + PIECE_BYTES;
     struct slice slice;
@@ -44,7 +53,7 @@ INLINE void decode_nibble_block(struct sink *sink, const char *block, int64_t st
 INLINE void decode_q8_0(struct sink *sink, const char *block, int64_t stride) {
     struct slice slice;
     slice.scales[0] = (uvec)load_scales(block, stride);
-    load_quads(slice.quads, block + 2, stride);
+    load_quads(sink, slice.quads, block + 2, stride);
     emit_slice(sink, &slice);
 }
 
@@ -55,7 +64,7 @@ INLINE void decode_nibble_chunk(struct sink *sink, const char *block, int64_t st
     uvec head[4], fifth_bits[QUADS], nibbles[QUADS];
     load_words(head, block, stride);
     if (format.bits == 5)
-        load_quads(fifth_bits, block + 16, stride);
+        load_quads(sink, fifth_bits, block + 16, stride);
     uvec subscales[2] = {byte_field(head[1], 0, 6, 0),
                          byte_field(head[3], 0, 4, 0) | byte_field(head[1], 6, 2, 4)};
     uvec minimums[2] = {byte_field(head[2], 0, 6, 0),
@@ -64,7 +73,7 @@ INLINE void decode_nibble_chunk(struct sink *sink, const char *block, int64_t st
     UNROLL
     for (int index = 0; index < SLICES; index++) {
         if (index % 2 == 0)
-            load_quads(nibbles, block + format.block_bytes - 128 + index * 16, stride);
+            load_quads(sink, nibbles, block + format.block_bytes - 128 + index * 16, stride);
         struct slice slice;
         slice.scales[0] = subscale_from_byte(subscales[index / 4], index % 4, false);
         slice.offsets[0] = offset_scale * byte_floats(minimums[index / 4], index % 4, false);
@@ -92,9 +101,9 @@ INLINE void decode_q6_k(struct sink *sink, const char *block, int64_t stride) {
     for (int index = 0; index < SLICES; index++) {
         int half = index / 4, part = index % 4;
         if (part == 0)
-            load_quads(upper, block + 128 + half * 32, stride);
+            load_quads(sink, upper, block + 128 + half * 32, stride);
         if (part < 2)
-            load_quads(nibbles[part], block + half * 64 + part * 32, stride);
+            load_quads(sink, nibbles[part], block + half * 64 + part * 32, stride);
         struct slice slice;
         UNROLL
         for (int span = 0; span < 2; span++)
@@ -110,10 +119,10 @@ INLINE void decode_q6_k(struct sink *sink, const char *block, int64_t stride) {
 }
 
 /* The low two bits of a slice's values, where 32 bytes hold those of four slices. */
-INLINE void load_bit_pairs(struct slice *slice, uvec pairs[QUADS], const char *from, int64_t stride,
-                           int index) {
+INLINE void load_bit_pairs(const struct sink *sink, struct slice *slice, uvec pairs[QUADS],
+                           const char *from, int64_t stride, int index) {
     if (index % 4 == 0)
-        load_quads(pairs, from + index / 4 * SLICE, stride);
+        load_quads(sink, pairs, from + index / 4 * SLICE, stride);
     UNROLL
     for (int quad = 0; quad < QUADS; quad++)
         slice->quads[quad] = byte_field(pairs[quad], index % 4 * 2, 2, 0);
@@ -129,7 +138,7 @@ INLINE void decode_q2_k(struct sink *sink, const char *block, int64_t stride) {
     UNROLL
     for (int index = 0; index < SLICES; index++) {
         struct slice slice;
-        load_bit_pairs(&slice, pairs, block + 16, stride, index);
+        load_bit_pairs(sink, &slice, pairs, block + 16, stride, index);
         UNROLL
         for (int span = 0; span < 2; span++) {
             int byte = index % 2 * 2 + span;
@@ -151,14 +160,14 @@ INLINE void decode_q3_k(struct sink *sink, const char *block, int64_t stride) {
     UNROLL
     for (int i = 0; i < 3; i++)
         fields[i] = tail[i] >> 16 | tail[i + 1] << 16;
-    load_quads(third_bits, block, stride);
+    load_quads(sink, third_bits, block, stride);
     UNROLL
     for (int index = 0; index < SLICES; index++) {
         int word = index / 2;
         uvec subscales = byte_field(fields[word % 2], word / 2 * 4, 4, 0) |
                          byte_field(fields[2], word * 2, 2, 4);
         struct slice slice;
-        load_bit_pairs(&slice, pairs, block + 32, stride, index);
+        load_bit_pairs(sink, &slice, pairs, block + 32, stride, index);
         UNROLL
         for (int span = 0; span < 2; span++)
             slice.scales[span] =
@@ -176,7 +185,7 @@ INLINE void emit_levels(struct sink *sink, vec scale, const char *from, int64_t 
     static const int8_t levels[PIECE_BYTES] = {-127, -104, -83, -65, -49, -35, -22, -10,
                                                1,    13,   25,  38,  53,  69,  89,  113};
     uvec nibbles[4];
-    load_words(nibbles, from, stride);
+    load_values(sink, nibbles, from, stride);
     struct slice slice;
     slice.scales[0] = (uvec)scale;
     UNROLL

@@ -14,8 +14,11 @@ enum {
                   : VEC_LANES == 4    ? 4
                                       : 6,
     SHORT_TILE_TOKENS = 4, /* any shorter would only wait for its own sums */
-    STREAMS = 4,
-    STREAM_HEIGHT = 3
+    /* One token waits only for memory. Several need the registers for their sums. */
+    LONE_STREAMS = 6,
+    SHARED_STREAMS = 4,
+    STREAM_HEIGHT = 3,
+    LONE_AHEAD_BYTES = 384 /* further ahead, the prefetches would wait for each other */
 };
 
 INLINE int value_bytes(tare_type type) {
@@ -64,6 +67,7 @@ INLINE void multiply_tile(int height, float *sums, const vec *packed, const floa
     }
     for (int64_t i = 0; i < count;) {
         look_ahead(ahead, CHUNK * sizeof(float) + CACHE_LINE);
+        look_at_tokens(ahead, height * sizeof(float[CHUNK]), input, i / SLICE);
         int64_t end = min_i64(i + SLICE, count);
 #pragma GCC unroll 4
         for (; i < end; i++) {
@@ -100,18 +104,23 @@ static void multiply_tiles(float *sums, const void *packed, const void *input, i
     }
 }
 
+INLINE int streams_for(int tokens) {
+    return tokens == 1 ? LONE_STREAMS : SHARED_STREAMS;
+}
+
 /* Adds up to a vector of values from each row, `offset` bytes into it, to the sums. */
-INLINE void stream_step(tare_type type, int height, vec sums[][STREAMS], const char *const rows[],
-                        int64_t offset, const float *input, int count) {
+INLINE void stream_step(tare_type type, int height, vec sums[][LONE_STREAMS],
+                        const char *const rows[], int64_t offset, const float *input, int count) {
     vec x[STREAM_HEIGHT];
     UNROLL
     for (int token = 0; token < height; token++)
         x[token] = vec_load_part(input + token * CHUNK, count);
     UNROLL
-    for (int i = 0; i < STREAMS; i++) {
+    for (int i = 0; i < streams_for(height); i++) {
         vec weights = load_values(type, rows[i] + offset, count);
-        if (height > 1)
-            prefetch((uintptr_t)rows[i] + offset + CHUNK * value_bytes(type), 1);
+        prefetch((uintptr_t)rows[i] + offset +
+                     (height == 1 ? LONE_AHEAD_BYTES : CHUNK * value_bytes(type)),
+                 1);
         UNROLL
         for (int token = 0; token < height; token++)
             sums[token][i] = vec_fma(weights, x[token], sums[token][i]);
@@ -119,35 +128,37 @@ INLINE void stream_step(tare_type type, int height, vec sums[][STREAMS], const c
 }
 
 /* Adds one chunk to the `results` of `height` tokens. */
-INLINE void stream_chunk(tare_type type, int height, vec results[][STREAMS],
+INLINE void stream_chunk(tare_type type, int height, vec results[][LONE_STREAMS],
                          const char *const rows[], const float *input, int count) {
-    vec sums[STREAM_HEIGHT][STREAMS];
+    int streams = streams_for(height);
+    vec sums[STREAM_HEIGHT][LONE_STREAMS];
     UNROLL
-    for (int i = 0; i < height * STREAMS; i++)
-        sums[i / STREAMS][i % STREAMS] = results[i / STREAMS][i % STREAMS];
+    for (int i = 0; i < height * streams; i++)
+        sums[i / streams][i % streams] = results[i / streams][i % streams];
     int64_t at = 0;
     for (; at + VEC_LANES <= count; at += VEC_LANES)
         stream_step(type, height, sums, rows, at * value_bytes(type), input + at, VEC_LANES);
     if (at < count)
         stream_step(type, height, sums, rows, at * value_bytes(type), input + at, count - at);
     UNROLL
-    for (int i = 0; i < height * STREAMS; i++)
-        results[i / STREAMS][i % STREAMS] = sums[i / STREAMS][i % STREAMS];
+    for (int i = 0; i < height * streams; i++)
+        results[i / streams][i % streams] = sums[i / streams][i % streams];
 }
 
 INLINE void stream(tare_type type, const struct panel *panel, int64_t row, int64_t spacing) {
-    int tokens = panel->tokens;
-    vec results[MAX_STREAM_TOKENS][STREAMS];
+    int tokens = panel->tokens, streams = streams_for(tokens);
+    vec results[MAX_STREAM_TOKENS][LONE_STREAMS];
     for (int token = 0; token < tokens; token++)
-        for (int i = 0; i < STREAMS; i++)
+        for (int i = 0; i < streams; i++)
             results[token][i] = vec_zero();
     for (int64_t chunk = 0; chunk * CHUNK < panel->depth; chunk++) {
         const float *input = (const float *)(panel->input + chunk * panel->chunk_stride);
         int count = min_i64(panel->depth - chunk * CHUNK, CHUNK), token = 0;
-        const char *rows[STREAMS];
+        const char *rows[LONE_STREAMS];
         UNROLL
-        for (int i = 0; i < STREAMS; i++)
-            rows[i] = panel->weights + (row + i * spacing) * panel->row_stride +
+        for (int i = 0; i < LONE_STREAMS; i++)
+            rows[i] = panel->weights +
+                      (row + min_i64(i, streams - 1) * spacing) * panel->row_stride +
                       chunk * CHUNK * value_bytes(type);
         if (tokens == 1) {
             stream_chunk(type, 1, results, rows, input, count);
@@ -159,7 +170,7 @@ INLINE void stream(tare_type type, const struct panel *panel, int64_t row, int64
             stream_chunk(type, STREAM_HEIGHT, results + token, rows, input + token * CHUNK, count);
     }
     for (int token = 0; token < tokens; token++)
-        for (int i = 0; i < STREAMS; i++)
+        for (int i = 0; i < streams; i++)
             panel->sums[token * STREAM_ROWS + row + i * spacing] = vec_sum(results[token][i]);
 }
 
@@ -175,18 +186,19 @@ INLINE void stream(tare_type type, const struct panel *panel, int64_t row, int64
     static void stream_##name(const struct panel *panel, int64_t row, int64_t spacing) {           \
         stream(TARE_TYPE_##name, panel, row, spacing);                                             \
     }                                                                                              \
-    static const struct weight_kernels kernels_##name = {.form = INPUT_FLOATS,                     \
-                                                         .block_values = 1,                        \
-                                                         .block_bytes = (bytes),                   \
-                                                         .lanes = VEC_LANES,                       \
-                                                         .packed_bytes = CHUNK * sizeof(vec),      \
-                                                         .tile_tokens = TILE_TOKENS,               \
-                                                         .streams = STREAMS,                       \
-                                                         .stream_tokens = MAX_STREAM_TOKENS,       \
-                                                         .decode = decode_##name,                  \
-                                                         .pack = pack_##name,                      \
-                                                         .tile = multiply_tiles,                   \
-                                                         .stream = stream_##name};
+    static const struct weight_kernels kernels_##name = {                                          \
+        .form = INPUT_FLOATS,                                                                      \
+        .block_values = 1,                                                                         \
+        .block_bytes = (bytes),                                                                    \
+        .lanes = VEC_LANES,                                                                        \
+        .packed_bytes = CHUNK * sizeof(vec),                                                       \
+        .tile_tokens = TILE_TOKENS,                                                                \
+        .streams = {LONE_STREAMS, SHARED_STREAMS},                                                 \
+        .stream_tokens = MAX_STREAM_TOKENS,                                                        \
+        .decode = decode_##name,                                                                   \
+        .pack = pack_##name,                                                                       \
+        .tile = multiply_tiles,                                                                    \
+        .stream = stream_##name};
 DEFINE_KERNELS(F32, 4)
 DEFINE_KERNELS(F16, 2)
 DEFINE_KERNELS(BF16, 2)

@@ -2,6 +2,7 @@
  * of a row, in its lane, are a quad. Each instruction set's header defines:
  *
  *     load_pieces(rows)               16 bytes at rows[0], rows[4] and so on, to fill the vector
+ *     repeat_piece(p)                 the same 16 bytes, to fill the vector
  *     zip_low(a, b), zip_high(a, b)   a0 b0 a1 b1 and a2 b2 a3 b3, within each piece
  *     zip_pairs_low, zip_pairs_high   a0 a1 b0 b1 and a2 a3 b2 b3, likewise
  *     lanes_f16(x)                    the low half of each lane, read as F16
@@ -104,14 +105,22 @@ INLINE const char *lane_row(const char *from, int64_t stride, int lane) {
     return from + offset;
 }
 
-/* Reads 16 bytes from each of VEC_LANES rows; `words[i]` gets the i-th word of each. */
-INLINE void load_words(uvec words[4], const char *from, int64_t stride) {
+/* Reads 16 bytes from each of VEC_LANES rows; `pieces[i]` gets those of rows i, i + 4 and so on. */
+INLINE void load_rows(uvec pieces[4], const char *from, int64_t stride) {
     const char *rows[VEC_LANES];
     UNROLL
     for (int lane = 0; lane < VEC_LANES; lane++)
         rows[lane] = lane_row(from, stride, lane);
-    transpose(words, load_pieces(rows), load_pieces(rows + 1), load_pieces(rows + 2),
-              load_pieces(rows + 3));
+    UNROLL
+    for (int i = 0; i < 4; i++)
+        pieces[i] = load_pieces(rows + i);
+}
+
+/* The same, but `words[i]` gets the i-th word of each row. */
+INLINE void load_words(uvec words[4], const char *from, int64_t stride) {
+    uvec pieces[4];
+    load_rows(pieces, from, stride);
+    transpose(words, pieces[0], pieces[1], pieces[2], pieces[3]);
 }
 
 /* Reads one F16 from each of VEC_LANES rows. */
@@ -143,12 +152,20 @@ INLINE void prefetch(uintptr_t address, int bytes) {
         __builtin_prefetch((const void *)(address + offset));
 }
 
-/* Asks for the next piece, if there is one. */
+/* Asks for the next piece, if its turn has come. */
 INLINE void look_ahead(struct lookahead *ahead, int piece_bytes) {
-    if (ahead->pieces-- <= 0)
+    if (ahead->wait-- > 0)
         return;
+    ahead->wait = --ahead->pieces > 0 ? ahead->pause : INT32_MAX;
     prefetch(ahead->next, piece_bytes);
     ahead->next += ahead->stride;
+}
+
+/* During slice `index` of a tile whose tokens take so many bytes, asks for a share of the next's.
+ */
+INLINE void look_at_tokens(const struct lookahead *ahead, int bytes, const void *input, int index) {
+    if (ahead->fetches_tokens)
+        prefetch((uintptr_t)input + bytes + index * (bytes / SLICES), bytes / SLICES);
 }
 
 /* Adds a tile's two vectors for one token to their place in memory. */

@@ -49,15 +49,19 @@ INLINE void multiply_tile(struct format format, int height, float *to, const str
                           const struct quantized_chunk *input, int count, struct lookahead *ahead) {
     vec sums[TILE_TOKENS][2];
     uvec totals[TILE_TOKENS][2];
-    struct tile tile = {true, height, input, sums, totals};
+    struct tile tile = {true, false, height, input, sums, totals};
     tile_clear(&tile);
     int bytes = chunk_weight_bytes(format);
+    UNROLL
+    for (int token = 0; token < height; token++)
+        prefetch((uintptr_t)(to + token * PANEL_ROWS), 2 * sizeof(vec));
     int slice_count = format.has_subscales ? SLICES : count / SLICE;
 #pragma GCC unroll 1
     for (int index = 0; index < slice_count; index++) {
         const struct slice *slices[2] = {&packed[0].slices[index], &packed[1].slices[index]};
         /* Enough for a tile to ask for as much as it holds, and for a row across lines. */
         look_ahead(ahead, max_i64(2 * VEC_LANES * bytes / SLICES, bytes + CACHE_LINE));
+        look_at_tokens(ahead, height * sizeof *input, input, index);
         tile_add_slice(format, &tile, slices, index);
         if (format.has_offset && !format.has_subscales)
             tile_add_offsets(format, &tile, slices, index);
@@ -100,7 +104,9 @@ INLINE void stream(struct format format, decoder decode, int height, const struc
     for (int64_t left = panel->depth; left > 0; left -= CHUNK) {
         vec sums[2][2];
         uvec totals[2][2];
-        struct tile tile = {false, height, (const struct quantized_chunk *)input, sums, totals};
+        struct tile tile = {false,  height == 1 && has_flat_streams(format),
+                            height, (const struct quantized_chunk *)input,
+                            sums,   totals};
         tile_clear(&tile);
         struct sink sink = {.format = format, .tile = &tile};
         decode_chunk(decode, &sink, block, stride, min_i64(left, CHUNK));
@@ -186,7 +192,7 @@ QUANTIZED_TYPES(DEFINE_KERNELS)
                           .lanes = VEC_LANES,                                                      \
                           .packed_bytes = sizeof(struct packed),                                   \
                           .tile_tokens = TILE_TOKENS,                                              \
-                          .streams = VEC_LANES,                                                    \
+                          .streams = {VEC_LANES, VEC_LANES},                                       \
                           .stream_tokens = STREAM_TOKENS(most),                                    \
                           .decode = decode_##name,                                                 \
                           .pack = pack_##name,                                                     \

@@ -46,6 +46,7 @@ enum { TILE_TOKENS = VEC_REGISTERS == 32 ? 6 : 4 };
 /* Sums for `height` tokens by two packs, or by one vector of streams. Both are constants. */
 struct tile {
     bool is_packed;
+    bool is_flat; /* see has_flat_streams */
     int height;
     const struct quantized_chunk *input; /* one for each token */
     vec (*sums)[2];                      /* [height], within a chunk */
@@ -68,6 +69,12 @@ INLINE int run_length(struct format format) {
         return format.bits == 8 ? QUADS : 4;
 #endif
     return format.span / 4;
+}
+
+/* One token is multiplied sooner by weights that stay as load_rows leaves them. Its products are
+ * transposed instead, which halve at each step, and its values take a load for 16, not for 4. */
+INLINE bool has_flat_streams(struct format format) {
+    return format.bits == 4 || format.bits >= 6;
 }
 
 #ifdef DOT_SPLITS_SIGNS
@@ -111,6 +118,15 @@ INLINE uvec quad_product(struct format format, bool is_packed, const struct slic
 }
 #endif
 
+INLINE uvec partials_add(struct format format, uvec a, uvec b) {
+#ifdef DOT_IN_PAIRS
+    if (format.bits < 8)
+        return (uvec)((pair_vec)a + (pair_vec)b);
+#endif
+    (void)format;
+    return a + b;
+}
+
 /* Adds a quad of two packs or one vector of streams, times a token's, to their partial sums. */
 INLINE void quads_add(struct format format, int width, uvec partials[2],
                       const struct slice *const slices[2], int quad, uvec x) {
@@ -122,9 +138,7 @@ INLINE void quads_add(struct format format, int width, uvec partials[2],
         products[vector] = quad_product(format, width == 2, slices[vector], quad, x);
     UNROLL
     for (int vector = 0; vector < width; vector++)
-        partials[vector] = in_order(
-            format.bits == 8 ? partials[vector] + products[vector]
-                             : (uvec)((pair_vec)partials[vector] + (pair_vec)products[vector]));
+        partials[vector] = in_order(partials_add(format, partials[vector], products[vector]));
 #else
     (void)format;
     UNROLL
@@ -181,13 +195,33 @@ INLINE void run_dots(struct format format, const struct tile *tile,
     }
 }
 
+/* The same for a flat slice and one token. */
+INLINE uvec flat_dots(struct format format, const struct tile *tile,
+                      const struct slice *const slices[2], int index, int first) {
+    uvec rows[4][2] = {0}, halves[2];
+    UNROLL
+    for (int quad = first; quad < first + run_length(format); quad++)
+        quads_add(format, 1, rows[quad % 4], slices, quad,
+                  repeat_piece(tile->input->values + index * SLICE + quad / 4 * PIECE_BYTES));
+    UNROLL
+    for (int i = 0; i < 2; i++)
+        halves[i] = partials_add(format, zip_low(rows[2 * i][0], rows[2 * i + 1][0]),
+                                 zip_high(rows[2 * i][0], rows[2 * i + 1][0]));
+    uvec start = run_start(format, tile, slices[0], tile->input->starts[first / 4][index]);
+    return partials_add(format, partials_add(format, start, zip_pairs_low(halves[0], halves[1])),
+                        zip_pairs_high(halves[0], halves[1]));
+}
+
 /* Adds slice `index` of the chunk, without its offset; `slices` has it for each vector. */
 INLINE void tile_add_slice(struct format format, const struct tile *tile,
                            const struct slice *const slices[2], int index) {
     UNROLL
     for (int first = 0; first < QUADS; first += run_length(format)) {
         uvec partials[TILE_TOKENS][2];
-        run_dots(format, tile, slices, index, first, partials);
+        if (tile->is_flat)
+            partials[0][0] = flat_dots(format, tile, slices, index, first);
+        else
+            run_dots(format, tile, slices, index, first, partials);
         UNROLL
         for (int token = 0; token < tile->height; token++) {
             UNROLL

@@ -6,11 +6,12 @@
 #define DOT_SPLITS_SIGNS
 enum { BYTE_ZERO = 0 };
 
-/* A blend can run on any port, and an insertion on only one. */
 INLINE uvec load_pieces(const char *const rows[]) {
-    __m256i low = _mm256_castsi128_si256(_mm_loadu_si128((const void *)rows[0]));
-    __m256i high = _mm256_broadcastsi128_si256(_mm_loadu_si128((const void *)rows[4]));
-    return (uvec)_mm256_blend_epi32(low, high, 0xF0);
+    return (uvec)_mm256_loadu2_m128i((const void *)rows[4], (const void *)rows[0]);
+}
+
+INLINE uvec repeat_piece(const void *from) {
+    return (uvec)_mm256_broadcastsi128_si256(_mm_loadu_si128(from));
 }
 
 INLINE uvec zip_low(uvec a, uvec b) {
@@ -39,8 +40,7 @@ INLINE uvec pick_bytes(uvec x, uint32_t picks) {
 }
 
 INLINE uvec look_up(const int8_t *table, uvec x) {
-    __m256i tables = _mm256_broadcastsi128_si256(_mm_loadu_si128((const void *)table));
-    return (uvec)_mm256_shuffle_epi8(tables, (__m256i)x);
+    return (uvec)_mm256_shuffle_epi8((__m256i)repeat_piece(table), (__m256i)x);
 }
 
 INLINE uvec flag_nibble(uvec x, bool high) {

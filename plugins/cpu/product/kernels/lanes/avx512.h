@@ -11,6 +11,10 @@ INLINE uvec load_pieces(const char *const rows[]) {
     return (uvec)_mm512_inserti32x4(pieces, _mm_loadu_si128((const void *)rows[12]), 3);
 }
 
+INLINE uvec repeat_piece(const void *from) {
+    return (uvec)_mm512_broadcast_i32x4(_mm_loadu_si128(from));
+}
+
 INLINE uvec zip_low(uvec a, uvec b) {
     return (uvec)_mm512_unpacklo_epi32((__m512i)a, (__m512i)b);
 }
@@ -36,8 +40,7 @@ INLINE uvec pick_bytes(uvec x, uint32_t picks) {
 }
 
 INLINE uvec look_up(const int8_t *table, uvec x) {
-    __m512i tables = _mm512_broadcast_i32x4(_mm_loadu_si128((const void *)table));
-    return (uvec)_mm512_shuffle_epi8(tables, (__m512i)x);
+    return (uvec)_mm512_shuffle_epi8((__m512i)repeat_piece(table), (__m512i)x);
 }
 
 INLINE uvec flag_nibble(uvec x, bool high) {

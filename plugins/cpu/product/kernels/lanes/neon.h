@@ -4,8 +4,12 @@
 
 enum { BYTE_ZERO = 0 };
 
+INLINE uvec repeat_piece(const void *from) {
+    return (uvec)vld1q_u8(from);
+}
+
 INLINE uvec load_pieces(const char *const rows[]) {
-    return (uvec)vld1q_u8((const uint8_t *)rows[0]);
+    return repeat_piece(rows[0]);
 }
 
 INLINE uvec zip_low(uvec a, uvec b) {

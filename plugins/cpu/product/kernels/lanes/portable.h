@@ -7,10 +7,14 @@ enum { BYTE_ZERO = 0 };
 
 typedef uint64_t double_words __attribute__((vector_size(16)));
 
-INLINE uvec load_pieces(const char *const rows[]) {
+INLINE uvec repeat_piece(const void *from) {
     uvec piece;
-    memcpy(&piece, rows[0], sizeof piece);
+    memcpy(&piece, from, sizeof piece);
     return piece;
+}
+
+INLINE uvec load_pieces(const char *const rows[]) {
+    return repeat_piece(rows[0]);
 }
 
 INLINE uvec zip_low(uvec a, uvec b) {
