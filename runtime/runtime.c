@@ -94,7 +94,8 @@ static tare_status check_options(const tare_runtime_options *options, tare_error
 static tare_status set_up(tare_runtime *runtime, tare_runtime_options *options, tare_error *error) {
     uint32_t worker_count = options->thread_count;
     if (!worker_count)
-        worker_count = (uint32_t)min_u64(machine_core_count(""), MAX_WORKERS);
+        worker_count =
+            (uint32_t)min_u64(machine_core_count(&(struct kernel){.root = ""}), MAX_WORKERS);
     runtime->workers = workers_create(&runtime->allocator, worker_count);
     if (!runtime->workers)
         return fail_memory(error, "creating the runtime");

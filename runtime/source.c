@@ -27,7 +27,8 @@ static tare_status create(tare_runtime *runtime, const char *name, tare_source *
 
 static tare_status open_file(tare_source *source, tare_error *error) {
     /* Without O_NONBLOCK, opening a named pipe would wait for a writer. */
-    source->descriptor = open(source->name, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
+    source->descriptor =
+        (int)TEMP_FAILURE_RETRY(open(source->name, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY));
     struct stat file;
     if (source->descriptor < 0 || fstat(source->descriptor, &file) != 0)
         return fail(error, TARE_ERROR_FILE, "cannot open %s: %s", source->name, strerror(errno));

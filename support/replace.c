@@ -57,7 +57,8 @@ static void sync_folder(char *path) {
 }
 
 bool replacement_finish(struct replacement *file, enum durability durability) {
-    if (!file->cause && durability == REPLACE_DURABLY && fsync(file->descriptor) != 0)
+    if (!file->cause && durability == REPLACE_DURABLY &&
+        TEMP_FAILURE_RETRY(fsync(file->descriptor)) != 0)
         file->cause = errno;
     if (file->cause) {
         replacement_abandon(file);

@@ -2,46 +2,13 @@
 
 #include "runtime/devices/lists.h"
 
-#include <ctype.h>
-#include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 
 enum { LINE_BYTES = 2 * PATH_MAX };
 
-static FILE *open_below(const char *folder, const char *file) {
-    char path[PATH_MAX];
-    int length = snprintf(path, sizeof path, "%s/%s", folder, file);
-    return length < (int)sizeof path ? fopen(path, "re") : NULL;
-}
-
-bool kernel_line(const char *folder, const char *file, const char *key, char *line,
-                 int line_bytes) {
-    FILE *stream = open_below(folder, file);
-    if (!stream)
-        return false;
-    bool found = false;
-    while (!found && fgets(line, line_bytes, stream))
-        found = strncmp(line, key, strlen(key)) == 0;
-    fclose(stream);
-    return found;
-}
-
-uint64_t kernel_number(const char *folder, const char *file, const char *key, int index,
-                       uint64_t absent) {
-    char line[256];
-    if (!kernel_line(folder, file, key, line, sizeof line))
-        return absent;
-    char *rest;
-    char *word = strtok_r(line + strlen(key), " \t", &rest);
-    for (; word && index > 0; index--)
-        word = strtok_r(NULL, " \t", &rest);
-    return word && isdigit((unsigned char)*word) ? strtoull(word, NULL, 10) : absent;
-}
-
 /* Lines are "id:controllers:path". Version 2 lists no controller, and has those that 1 lacks. */
-static int read_membership(const char *root, const char *controller, char path[PATH_MAX]) {
-    FILE *stream = open_below(root, "proc/self/cgroup");
+static int read_membership(struct kernel *kernel, const char *controller, char path[PATH_MAX]) {
+    FILE *stream = kernel_open(kernel, "", "proc/self/cgroup");
     if (!stream)
         return 0;
     int version = 0;
@@ -72,8 +39,7 @@ static void unescape(char *text) {
 }
 
 /* A line is "id parent device subtree mount-point options... - type source controllers". */
-static bool read_mount(char *line, const char *root, const char *controller, const char *path,
-                       struct cgroup *group) {
+static bool read_mount(char *line, const char *controller, const char *path, struct cgroup *group) {
     char *tail = strstr(line, " - ");
     if (!tail)
         return false;
@@ -97,20 +63,20 @@ static bool read_mount(char *line, const char *root, const char *controller, con
     if (strncmp(path, subtree, hidden) != 0 || (path[hidden] && path[hidden] != '/'))
         return false;
     const char *visible = strcmp(path + hidden, "/") == 0 ? "" : path + hidden;
-    group->mount_length = strlen(root) + strlen(mount_point);
-    return snprintf(group->folder, PATH_MAX, "%s%s%s", root, mount_point, visible) < PATH_MAX;
+    group->mount_length = strlen(mount_point);
+    return snprintf(group->folder, PATH_MAX, "%s%s", mount_point, visible) < PATH_MAX;
 }
 
-bool cgroup_find(const char *root, const char *controller, struct cgroup *group) {
+bool cgroup_find(struct kernel *kernel, const char *controller, struct cgroup *group) {
     char path[PATH_MAX];
-    group->version = read_membership(root, controller, path);
-    FILE *stream = group->version ? open_below(root, "proc/self/mountinfo") : NULL;
+    group->version = read_membership(kernel, controller, path);
+    FILE *stream = group->version ? kernel_open(kernel, "", "proc/self/mountinfo") : NULL;
     if (!stream)
         return false;
     bool found = false;
     char line[LINE_BYTES];
     while (!found && fgets(line, sizeof line, stream))
-        found = read_mount(line, root, controller, path, group);
+        found = read_mount(line, controller, path, group);
     fclose(stream);
     return found;
 }

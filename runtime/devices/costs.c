@@ -91,7 +91,7 @@ struct file_name {
 /* A measurement holds for one processor, device, driver, plugin build and count of threads. */
 static struct file_name file_name(const struct device *device, const tare_host *host) {
     char processor[256];
-    machine_processor("", processor, sizeof processor);
+    machine_processor(processor, sizeof processor);
     const char *const texts[] = {TARE_VERSION, processor, device->info.name,
                                  device->info.description,
                                  device->own->identity ? device->own->identity : ""};

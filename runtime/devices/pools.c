@@ -6,6 +6,7 @@
 #include "support/error.h"
 #include "support/numbers.h"
 
+#include <errno.h>
 #include <inttypes.h>
 #include <string.h>
 
@@ -32,8 +33,13 @@ tare_status pools_create(struct pools *pools, struct devices *devices,
                          const struct plugins *plugins, const tare_runtime_options *options,
                          uint32_t worker_count, struct region *region, tare_error *error) {
     struct available_memory available;
-    machine_available_memory("", (uint64_t)worker_count * WORKER_STACK_BYTES + HUGE_PAGE_BYTES,
+    struct kernel kernel = {.root = ""};
+    machine_available_memory(&kernel, (uint64_t)worker_count * WORKER_STACK_BYTES + HUGE_PAGE_BYTES,
                              &available);
+    /* A limit that was overlooked would be found by the kernel's killer. */
+    if (kernel.shortage)
+        return fail(error, kernel.shortage == ENOMEM ? TARE_ERROR_MEMORY : TARE_ERROR_FILE,
+                    "cannot find out how much memory is available: %s", strerror(kernel.shortage));
     const char *source = region_string(region, available.source);
     pools->items = region_allocate(region, 1 + devices->count, sizeof *pools->items);
     if (!pools->items || !source)

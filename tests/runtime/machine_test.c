@@ -14,11 +14,13 @@ static void begin(void) {
                         "MemAvailable:    8000000 kB\n");
 }
 
+#define KERNEL (&(struct kernel){.root = test_folder()})
+
 TestSuite(machine, .init = begin, .fini = end_test);
 
 static void expect_memory(uint64_t bytes, const char *source) {
     struct available_memory available;
-    machine_available_memory(test_folder(), 0, &available);
+    machine_available_memory(KERNEL, 0, &available);
     cr_assert_eq(available.bytes, bytes, "%lu from %s", (unsigned long)available.bytes,
                  available.source);
     cr_assert_str_eq(available.source, source);
@@ -108,25 +110,25 @@ Test(machine, honours_the_address_space_limit) {
 Test(machine, threads_follow_affinity_siblings_and_quota) {
     cpu_set_t allowed;
     cr_assert_eq(sched_getaffinity(0, sizeof allowed, &allowed), 0);
-    cr_assert_eq(machine_core_count(test_folder()), (uint32_t)CPU_COUNT(&allowed));
+    cr_assert_eq(machine_core_count(KERNEL), (uint32_t)CPU_COUNT(&allowed));
 
     mount_version_2();
     put("sys/fs/cgroup/pods/one/cpu.max", "max 100000\n");
     put("sys/fs/cgroup/pods/cpu.max", "150000 100000\n");
-    cr_assert_eq(machine_core_count(test_folder()), min_u64(2, CPU_COUNT(&allowed)));
+    cr_assert_eq(machine_core_count(KERNEL), min_u64(2, CPU_COUNT(&allowed)));
     put("sys/fs/cgroup/pods/cpu.max", "50000 100000\n");
-    cr_assert_eq(machine_core_count(test_folder()), 1);
+    cr_assert_eq(machine_core_count(KERNEL), 1);
 
     mount_version_1();
     put("sys/fs/cgroup/cpu/pods/one/cpu.cfs_period_us", "100000\n");
     put("sys/fs/cgroup/cpu/pods/one/cpu.cfs_quota_us", "100000\n");
-    cr_assert_eq(machine_core_count(test_folder()), 1);
+    cr_assert_eq(machine_core_count(KERNEL), 1);
     put("sys/fs/cgroup/cpu/pods/one/cpu.cfs_quota_us", "-1\n");
-    cr_assert_eq(machine_core_count(test_folder()), (uint32_t)CPU_COUNT(&allowed));
+    cr_assert_eq(machine_core_count(KERNEL), (uint32_t)CPU_COUNT(&allowed));
 
     for (int cpu = 0; cpu < CPU_SETSIZE; cpu++)
         if (CPU_ISSET(cpu, &allowed))
             put(test_text("sys/devices/system/cpu/cpu%d/topology/thread_siblings_list", cpu),
                 "0-1023\n");
-    cr_assert_eq(machine_core_count(test_folder()), 1);
+    cr_assert_eq(machine_core_count(KERNEL), 1);
 }

@@ -1,8 +1,8 @@
 /* Running: bounds, cancelling, threads, fork, and every allocation made to fail. */
+#include "tests/keep_plugins.h"
 #include "tests/runtime/harness.h"
 #include "tests/runtime/mocks.h"
 
-#include <dlfcn.h>
 #include <pthread.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -193,8 +193,7 @@ static tare_status try_everything(const char *devices) {
 }
 
 Test(session, survives_the_failure_of_each_allocation) {
-    /* Keeps the plugin loaded, which saves mapping it hundreds of times. */
-    void *library = dlopen(PLUGIN_FOLDER "/libtare-cpu.so", RTLD_NOW);
+    keep_plugins();
     for (int i = 0; i < 2; i++) {
         const char *devices = i ? "card0" : "cpu";
         watched.calls = watched.refuse_call = 0;
@@ -206,7 +205,6 @@ Test(session, survives_the_failure_of_each_allocation) {
             cr_assert_eq(watched.live_bytes, 0);
         }
     }
-    dlclose(library);
 }
 
 Test(session, an_empty_graph_runs_and_can_be_cancelled) {
