@@ -25,8 +25,11 @@ void check_status(tare_status got, tare_status wanted, const char *words, const 
 static void *allocate(void *context, uint64_t bytes, uint64_t alignment) {
     (void)context;
     void *memory;
-    if (++watched.calls == watched.refuse_call || watched.refuse_all ||
-        posix_memalign(&memory, max_u64(alignment, sizeof memory), bytes))
+    if (++watched.calls == watched.refuse_call || watched.refuse_all) {
+        watched.refusals++;
+        return NULL;
+    }
+    if (posix_memalign(&memory, max_u64(alignment, sizeof memory), bytes))
         return NULL;
     uint64_t live_bytes = atomic_fetch_add(&watched.live_bytes, bytes) + bytes;
     watched.peak_bytes = max_u64(watched.peak_bytes, live_bytes);
@@ -40,6 +43,11 @@ static void release(void *context, void *memory, uint64_t bytes) {
 }
 
 const tare_allocator watched_allocator = {.allocate = allocate, .release = release};
+
+void report_faults(const char *kind, uint64_t count) {
+    if (count)
+        fprintf(stderr, "Faults injected: %s: %" PRIu64 "\n", kind, count);
+}
 
 static struct kept {
     struct kept *next;
@@ -97,6 +105,7 @@ static int remove_entry(const char *path, const struct stat *status, int kind, s
 }
 
 void end_test(void) {
+    report_faults("allocator", watched.refusals);
     if (folder)
         nftw(folder, remove_entry, 16, FTW_DEPTH | FTW_PHYS);
     while (kept) {

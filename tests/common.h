@@ -24,9 +24,13 @@ extern struct watched {
     _Atomic uint64_t calls;
     _Atomic uint64_t live_bytes;
     _Atomic uint64_t peak_bytes;
+    _Atomic uint64_t refusals;
     uint64_t refuse_call; /* counted from 1 */
     bool refuse_all;
 } watched;
+
+/* Prints a line for tests/faults/count. end_test does so for the watched allocator. */
+void report_faults(const char *kind, uint64_t count);
 
 /* Zeroed, and kept until end_test. */
 void *test_memory(size_t bytes);

@@ -103,8 +103,9 @@ static uint64_t sweep(enum fault_kind kind, const char *name) {
                   life.status ? error.message : "");
         errors += life.status != TARE_OK;
         check_remains(occasion);
+        if (layer_counts().faulted)
+            report_faults(kind == FAULT_LOSS ? "device lost" : layer_counts().faulted, 1);
     } while (layer_counts().faulted);
-    cr_log_info("%" PRIu64 " calls, %" PRIu64 " errors", call - 1, errors);
     return errors;
 }
 
@@ -174,6 +175,23 @@ Test(faults, a_wait_that_fails_in_a_run_is_an_error_and_the_session_goes_on) {
     OK(run_doubling(&product));
     tare_session_release(product.session);
     tare_runtime_release(runtime);
+}
+
+/* Only after a wait has failed does the plugin wait for a whole queue. */
+Test(faults, a_second_wait_that_fails_too_is_as_good_as_loss) {
+    INSTALL_CARDS({0});
+    tare_runtime *runtime = CARD_RUNTIME();
+    struct product product = doubling();
+    OK(product_open(&product, runtime, "vulkan0"));
+    layer_set_fault(FAULT_EXHAUSTION, "vkWaitSemaphores", 1);
+    REFUSED(run_doubling(&product), TARE_ERROR_MEMORY, "vulkan0");
+    cr_expect_str_eq(layer_counts().faulted, "vkQueueWaitIdle");
+    report_faults(layer_counts().faulted, 1);
+    layer_set_fault(FAULT_MEMORY, NULL, 0);
+    REFUSED(run_doubling(&product), TARE_ERROR_DEVICE, "lost");
+    tare_session_release(product.session);
+    tare_runtime_release(runtime);
+    check_remains("after two waits");
 }
 
 Test(faults, a_compiler_that_fails_on_one_thread_stops_the_others) {

@@ -145,14 +145,6 @@ static void push_constants(VkCommandBuffer handle, VkPipelineLayout layout,
     memcpy(bound->push + offset, values, bytes);
 }
 
-static void bind_descriptors(VkCommandBuffer handle, VkPipelineBindPoint point,
-                             VkPipelineLayout layout, uint32_t first, uint32_t count,
-                             const VkDescriptorSet *sets, uint32_t offset_count,
-                             const uint32_t *offsets) {
-    pass_dispatches(handle);
-    below.CmdBindDescriptorSets(handle, point, layout, first, count, sets, offset_count, offsets);
-}
-
 static struct dispatch *add_dispatch(VkCommandBuffer handle) {
     struct commands *commands = object_find(handle);
     if (commands->count == commands->capacity) {
@@ -223,7 +215,6 @@ const struct hook command_hooks[] = {HOOK(CreateCommandPool, create_pool),
                                      HOOK(EndCommandBuffer, end),
                                      HOOK(CmdBindPipeline, bind_pipeline),
                                      HOOK(CmdPushConstants, push_constants),
-                                     HOOK(CmdBindDescriptorSets, bind_descriptors),
                                      HOOK(CmdDispatch, dispatch_direct),
                                      HOOK(CmdDispatchIndirect, dispatch_indirect),
                                      HOOK(CmdPipelineBarrier, barrier),

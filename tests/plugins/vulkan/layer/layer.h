@@ -63,7 +63,7 @@ enum object_kind {
     OBJECT_PIPELINE_CACHE,
     OBJECT_COMMAND_POOL,
     OBJECT_COMMAND_BUFFER,
-    OBJECT_OTHER, /* layouts, descriptor and query pools, semaphores, fences and events */
+    OBJECT_OTHER, /* layouts and semaphores */
     OBJECT_KINDS
 };
 
@@ -92,14 +92,15 @@ struct card_counts {
 };
 
 enum fault_kind {
-    FAULT_MEMORY, /* the call fails for lack of memory, once */
-    FAULT_LOSS    /* from the call on, every submit and wait on its card finds the device lost */
+    FAULT_MEMORY,     /* the call fails for lack of memory, once */
+    FAULT_EXHAUSTION, /* so does every later call, whatever its name */
+    FAULT_LOSS /* from the call on, every submit and wait on its card finds the device lost */
 };
 
 struct layer_counts {
     uint64_t live_instances;
     uint64_t calls;      /* that can fail, since the last layer_set_fault; of its name, if any */
-    const char *faulted; /* the call that met the fault, or null */
+    const char *faulted; /* the last call that met the fault, or null */
     const char *misuse;  /* the first thing done that a real card would not survive, or null */
 };
 

@@ -16,7 +16,6 @@ struct memory {
 
 struct buffer {
     struct object object;
-    uint64_t bytes;
     const char *data;
 };
 
@@ -140,8 +139,7 @@ static VkResult create_buffer(VkDevice device, const VkBufferCreateInfo *info,
     real.sharingMode = VK_SHARING_MODE_EXCLUSIVE;
     if ((result = below.CreateBuffer(device, &real, allocator, handle)))
         return result;
-    struct buffer *buffer = object_add(board_of(device), OBJECT_BUFFER, *handle, sizeof *buffer);
-    buffer->bytes = info->size;
+    object_add(board_of(device), OBJECT_BUFFER, *handle, sizeof(struct buffer));
     return VK_SUCCESS;
 }
 
@@ -151,21 +149,11 @@ static void destroy_buffer(VkDevice device, VkBuffer handle,
     below.DestroyBuffer(device, handle, allocator);
 }
 
-static uint32_t every_type(VkDevice device) {
+static void get_needs(VkDevice device, VkBuffer buffer, VkMemoryRequirements *needs) {
     VkPhysicalDeviceMemoryProperties heaps;
     heap_describe(&board_of(device)->card, &heaps);
-    return (1U << heaps.memoryTypeCount) - 1;
-}
-
-static void get_needs(VkDevice device, VkBuffer buffer, VkMemoryRequirements *needs) {
     below.GetBufferMemoryRequirements(device, buffer, needs);
-    needs->memoryTypeBits = every_type(device);
-}
-
-static void get_needs2(VkDevice device, const VkBufferMemoryRequirementsInfo2 *info,
-                       VkMemoryRequirements2 *needs) {
-    below.GetBufferMemoryRequirements2(device, info, needs);
-    needs->memoryRequirements.memoryTypeBits = every_type(device);
+    needs->memoryTypeBits = (1U << heaps.memoryTypeCount) - 1;
 }
 
 static VkResult bind_buffer(VkDevice device, VkBuffer handle, VkDeviceMemory memory,
@@ -180,22 +168,6 @@ const char *buffer_data(VkBuffer buffer) {
     return ((struct buffer *)object_find(buffer))->data;
 }
 
-static void update_descriptors(VkDevice device, uint32_t count, const VkWriteDescriptorSet *writes,
-                               uint32_t copy_count, const VkCopyDescriptorSet *copies) {
-    for (const VkWriteDescriptorSet *write = writes; write < writes + count; write++) {
-        bool is_storage = write->descriptorType == VK_DESCRIPTOR_TYPE_STORAGE_BUFFER ||
-                          write->descriptorType == VK_DESCRIPTOR_TYPE_STORAGE_BUFFER_DYNAMIC;
-        for (uint32_t i = 0; is_storage && i < write->descriptorCount; i++) {
-            const VkDescriptorBufferInfo *part = &write->pBufferInfo[i];
-            const struct buffer *buffer = object_find(part->buffer);
-            if (min_u64(part->range, buffer->bytes - part->offset) >
-                board_of(device)->card.max_binding_bytes)
-                layer_note_misuse("a binding was above maxStorageBufferRange");
-        }
-    }
-    below.UpdateDescriptorSets(device, count, writes, copy_count, copies);
-}
-
 const struct hook memory_hooks[] = {HOOK(AllocateMemory, allocate_memory),
                                     HOOK(FreeMemory, free_memory),
                                     HOOK(MapMemory, map_memory),
@@ -203,7 +175,5 @@ const struct hook memory_hooks[] = {HOOK(AllocateMemory, allocate_memory),
                                     HOOK(CreateBuffer, create_buffer),
                                     HOOK(DestroyBuffer, destroy_buffer),
                                     HOOK(GetBufferMemoryRequirements, get_needs),
-                                    HOOK(GetBufferMemoryRequirements2, get_needs2),
                                     HOOK(BindBufferMemory, bind_buffer),
-                                    HOOK(UpdateDescriptorSets, update_descriptors),
                                     {0}};

@@ -176,10 +176,9 @@ static VkResult submit_work(VkQueue handle, uint32_t count, const VkSubmitInfo *
         return result;
     for (uint32_t i = 0; i < count; i++)
         keep(queue, &infos[i]);
-    if (!fence)
-        return VK_SUCCESS;
-    pass_all(queue);
-    return below.QueueSubmit(queue->device->real_queue, 0, NULL, fence);
+    if (fence)
+        layer_note_misuse("a submit had a fence, which this layer does not signal");
+    return VK_SUCCESS;
 }
 
 /* ---- Waiting ---- */
@@ -213,52 +212,17 @@ static VkResult wait_semaphores(VkDevice handle, const VkSemaphoreWaitInfo *info
     return result;
 }
 
-static VkResult read_semaphore(VkDevice handle, VkSemaphore semaphore, uint64_t *value) {
-    ENTER(handle, GetSemaphoreCounterValue);
-    pass_until(object_find(handle), semaphore, UINT64_MAX);
-    result = check_loss(object_find(handle));
-    return result ? result : below.GetSemaphoreCounterValue(handle, semaphore, value);
-}
-
-static VkResult wait_fences(VkDevice handle, uint32_t count, const VkFence *fences,
-                            VkBool32 for_all, uint64_t timeout) {
-    ENTER(handle, WaitForFences);
-    result = await_card(object_find(handle), timeout);
-    return result ? result : below.WaitForFences(handle, count, fences, for_all, timeout);
-}
-
-static VkResult read_fence(VkDevice handle, VkFence fence) {
-    ENTER(handle, GetFenceStatus);
-    result = check_loss(object_find(handle));
-    return result ? result : below.GetFenceStatus(handle, fence);
-}
-
-static VkResult drain(struct queue *queue) {
-    pass_all(queue);
-    VkResult result = await_card(queue->device, UINT64_MAX);
-    LOCKED;
-    return result ? result : below.QueueWaitIdle(queue->device->real_queue);
-}
-
 static VkResult wait_queue(VkQueue handle) {
     struct queue *queue = (struct queue *)handle;
     ENTER(queue->device->object.handle, QueueWaitIdle);
-    return drain(queue);
-}
-
-static VkResult wait_device(VkDevice handle) {
-    ENTER(handle, DeviceWaitIdle);
-    struct device *device = object_find(handle);
-    pass_all(&device->queues[FAMILY_TRANSFER]);
-    return drain(&device->queues[FAMILY_COMPUTE]);
+    pass_all(queue);
+    result = await_card(queue->device, UINT64_MAX);
+    LOCKED;
+    return result ? result : below.QueueWaitIdle(queue->device->real_queue);
 }
 
 const struct hook queue_hooks[] = {HOOK(GetDeviceQueue, get_queue),
                                    HOOK(QueueSubmit, submit_work),
                                    HOOK(WaitSemaphores, wait_semaphores),
-                                   HOOK(GetSemaphoreCounterValue, read_semaphore),
-                                   HOOK(WaitForFences, wait_fences),
-                                   HOOK(GetFenceStatus, read_fence),
                                    HOOK(QueueWaitIdle, wait_queue),
-                                   HOOK(DeviceWaitIdle, wait_device),
                                    {0}};

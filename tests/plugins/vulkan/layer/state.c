@@ -76,6 +76,11 @@ void layer_set_fault(enum fault_kind kind, const char *name, uint64_t call) {
 
 VkResult layer_enter(struct board *board, const char *name) {
     LOCKED;
+    VkResult shortage = board ? VK_ERROR_OUT_OF_DEVICE_MEMORY : VK_ERROR_OUT_OF_HOST_MEMORY;
+    if (fault.kind == FAULT_EXHAUSTION && layer.counts.faulted) {
+        layer.counts.faulted = name;
+        return shortage;
+    }
     bool confuses_validation = strstr(name, "Enumerate") || strstr(name, "ExecutableProperties") ||
                                strcmp(name, "vkQueueSubmit") == 0;
     bool is_chosen = fault.name ? strcmp(fault.name, name) == 0
@@ -83,8 +88,8 @@ VkResult layer_enter(struct board *board, const char *name) {
     if (!is_chosen || (fault.kind == FAULT_LOSS && !board) || ++layer.counts.calls != fault.call)
         return VK_SUCCESS;
     layer.counts.faulted = name;
-    if (fault.kind == FAULT_MEMORY)
-        return board ? VK_ERROR_OUT_OF_DEVICE_MEMORY : VK_ERROR_OUT_OF_HOST_MEMORY;
+    if (fault.kind != FAULT_LOSS)
+        return shortage;
     board->is_lost = true;
     return VK_SUCCESS;
 }

@@ -17,19 +17,16 @@
 
 #define DEVICE_CALLS(X)                                                                            \
     X(DestroyDevice) X(GetDeviceQueue) X(QueueSubmit) X(QueueWaitIdle) X(WaitSemaphores)           \
-    X(GetSemaphoreCounterValue) X(WaitForFences) X(GetFenceStatus) X(AllocateMemory) X(FreeMemory) \
-    X(MapMemory) X(CreateBuffer) X(DestroyBuffer) X(BindBufferMemory)                              \
-    X(GetBufferMemoryRequirements) X(GetBufferMemoryRequirements2) X(UpdateDescriptorSets)         \
+    X(AllocateMemory) X(FreeMemory) X(MapMemory) X(CreateBuffer) X(DestroyBuffer)                  \
+    X(BindBufferMemory) X(GetBufferMemoryRequirements)                                             \
     X(CreateShaderModule) X(DestroyShaderModule) X(CreatePipelineCache) X(DestroyPipelineCache)    \
     X(CreateComputePipelines) X(DestroyPipeline) X(CreateCommandPool) X(DestroyCommandPool)        \
     X(AllocateCommandBuffers) X(FreeCommandBuffers) X(BeginCommandBuffer) X(EndCommandBuffer)      \
-    X(CmdBindPipeline) X(CmdBindDescriptorSets) X(CmdPushConstants) X(CmdDispatch)                 \
-    X(CmdDispatchIndirect) X(CmdPipelineBarrier) X(CmdCopyBuffer)
+    X(CmdBindPipeline) X(CmdPushConstants) X(CmdDispatch) X(CmdDispatchIndirect)                   \
+    X(CmdPipelineBarrier) X(CmdCopyBuffer)
 
 /* Objects that are only counted. */
-#define PLAIN_OBJECTS(X)                                                                           \
-    X(PipelineLayout) X(DescriptorSetLayout) X(DescriptorPool) X(QueryPool) X(Semaphore) X(Fence)  \
-    X(Event)
+#define PLAIN_OBJECTS(X) X(PipelineLayout) X(Semaphore)
 /* clang-format on */
 
 #define DECLARE_CALL(name) PFN_vk##name name;

@@ -1,0 +1,13 @@
+tare_sources(sources .)
+tare_add_test(misuse SOURCES ${sources} ../models/bark/speaking.c LIBRARIES tare-models tare)
+target_compile_definitions(test-misuse PRIVATE HAS_BLAS=$<TARGET_EXISTS:tare-blas>
+                                               HAS_CARDS=$<TARGET_EXISTS:test-cards>)
+add_dependencies(test-misuse tare-cpu)
+if(TARGET tare-blas)
+    add_dependencies(test-misuse tare-blas)
+endif()
+if(TARGET test-cards)
+    target_link_libraries(test-misuse PRIVATE test-cards)
+else()
+    target_sources(test-misuse PRIVATE ../common.c ../models/harness.c)
+endif()
