@@ -36,9 +36,9 @@ typedef struct tare_host {
     const tare_allocator *allocator;
     void *context; /* first argument of the functions below */
     tare_log_function log;
-    /* Runs the tasks and returns when all are done. Free workers claim them in ascending order, and
-     * the calling thread is worker 0; a single task runs on it at no cost. It does not nest. Tasks
-     * have 128 KiB of stack. */
+    /* Runs the tasks and returns when all are done. Free workers claim them in roughly ascending
+     * order, and the calling thread is worker 0; a single task runs on it at no cost. It does not
+     * nest. Tasks have 128 KiB of stack. */
     void (*parallel)(void *context, tare_task_function function, void *function_context,
                      uint32_t task_count);
     /* The value of an environment variable; null if it is unset or the application said to ignore
