@@ -214,6 +214,9 @@ const tare_allocator *tare_runtime_allocator(const tare_runtime *runtime) {
 }
 
 void tare_runtime_log(const tare_runtime *runtime, tare_log_level level, const char *message) {
-    if (runtime && runtime->log && message)
-        runtime->log(runtime->log_context, level, message);
+    if (!runtime || !runtime->log || !message)
+        return;
+    tare_error line;
+    error_set(&line, TARE_OK, "%s", message);
+    runtime->log(runtime->log_context, level, line.message);
 }

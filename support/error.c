@@ -1,5 +1,7 @@
 #include "support/error.h"
 
+#include "support/plain.h"
+
 #include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
@@ -19,9 +21,7 @@ void error_set_list(tare_error *error, tare_status status, const char *format, v
     int length = vsnprintf(error->message, sizeof error->message, format, arguments);
     if (length >= (int)sizeof error->message)
         trim_cut_character(error->message, sizeof error->message - 1);
-    for (char *c = error->message; *c; c++)
-        if ((unsigned char)*c < ' ' || *c == 0x7F)
-            *c = ' ';
+    make_plain(error->message);
 }
 
 void error_set(tare_error *error, tare_status status, const char *format, ...) {

@@ -5,8 +5,8 @@
 #include <stdarg.h>
 #include <tare/base.h>
 
-/* Records a failure in `error`, which may be null. Control characters become spaces, so that names
- * from a file leave the message one line of plain text. */
+/* Records a failure in `error`, which may be null. The message is made plain, so that names from a
+ * file leave it one line of text. */
 void error_set(tare_error *error, tare_status status, const char *format, ...)
     __attribute__((format(printf, 3, 4)));
 void error_set_list(tare_error *error, tare_status status, const char *format, va_list arguments)

@@ -55,9 +55,14 @@ static void record(struct search *search, struct plugin plugin, const char *name
         search->is_out_of_memory = true;
 }
 
+/* It becomes an item of lists, a key in JSON and a part of a file's name. */
+static bool is_sound_name(const char *name) {
+    return name && *name && !name[strspn(name, "abcdefghijklmnopqrstuvwxyz0123456789")];
+}
+
 static bool is_sound_device(const tare_plugin *table, const tare_device *device) {
-    if (!device || device->struct_size < END_OF(tare_device, identity) || !device->name ||
-        !device->description || !device->buffer_types)
+    if (!device || device->struct_size < END_OF(tare_device, identity) ||
+        !is_sound_name(device->name) || !device->description || !device->buffer_types)
         return false;
     bool is_reachable = false;
     for (uint32_t i = 0; i < device->buffer_type_count; i++) {
