@@ -172,6 +172,10 @@ tare_status tare_context_evaluate(tare_context *context, const tare_evaluation *
                                   uint32_t count, tare_error *error) {
     if (!context || (!evaluations && count))
         return fail_null(error, __func__);
+    if (count > context->model->info.sequence_count)
+        return fail(error, TARE_ERROR_BOUNDS,
+                    "cannot evaluate %u sequences: the model was planned for %u in a context",
+                    count, context->model->info.sequence_count);
     uint64_t token_count = 0, logit_rows = 0;
     for (uint32_t i = 0; i < count; i++) {
         tare_status status = check_evaluation(context, evaluations, i, error);
