@@ -37,7 +37,7 @@ static double measure(tare_runtime *runtime, const struct shape *shape, tare_typ
         tare_graph_input(graph, NULL, TARE_TYPE_I32, DIMS(depth)),
         tare_graph_input(graph, NULL, TARE_TYPE_F32, 3, cache),
         tare_graph_input(graph, NULL, TARE_TYPE_F32, DIMS(tokens, shape->heads, shape->width))};
-    tare_tensor states[2 * MAX_LAYERS], x = inputs[2];
+    tare_tensor states[2 * MAX_LAYERS] = {0}, x = inputs[2];
     for (int64_t i = 0; i < 2 * layers; i++) {
         states[i] = tare_graph_state(graph, NULL, type, 3, cache);
         tare_graph_write(graph, states[i], inputs[0], inputs[1]);
