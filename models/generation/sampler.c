@@ -74,6 +74,22 @@ static tare_status filter(const struct sampler *sampler, const tare_token *histo
     return TARE_OK;
 }
 
+static bool uses_top_p(const tare_sampling_options *options) {
+    return options->top_p != 0 && options->top_p != 1;
+}
+
+/* Logits up to this need no weight. Min-p is applied exactly to the weights, so here it leaves a
+ * margin; and top-p needs the weight of what min-p leaves out. */
+static float find_cutoff(const struct sampler *sampler, float largest) {
+    const tare_sampling_options *options = &sampler->options;
+    if (options->top_k && options->top_k < sampler->scores.count)
+        return scores_cutoff(&sampler->scores, largest, options->top_k);
+    if (options->min_p == 0 || uses_top_p(options))
+        return -FLT_MAX;
+    float least = largest + options->temperature * (logf(options->min_p) - 0.01F);
+    return fmaxf(nextafterf(least, -INFINITY), -FLT_MAX);
+}
+
 /* Top-p by rejection. A token is in the nucleus if the likelier ones sum to less than p. If the one
  * drawn is not, neither is any as unlikely, so the next draw is among the likelier. Each draw is
  * from a set that holds the whole nucleus, which makes the result exact, after 1 + ln(1 / p) draws
@@ -87,7 +103,7 @@ static uint32_t draw_weighted(struct sampler *sampler, double total) {
     for (;;) {
         uint32_t index =
             scores_locate(scores, floor, mass * random_uniform(&sampler->random_state));
-        if (options->top_p == 0 || options->top_p == 1)
+        if (!uses_top_p(options))
             return index;
         floor = scores->values[index];
         mass = scores_sum(scores, floor);
@@ -112,9 +128,7 @@ tare_status sampler_draw(struct sampler *sampler, const float *logits, const tar
         *token = (tare_token)scores_find(scores, largest);
         return TARE_OK;
     }
-    float cutoff = options->top_k && options->top_k < scores->count
-                       ? scores_cutoff(scores, largest, options->top_k)
-                       : -FLT_MAX;
+    float cutoff = find_cutoff(sampler, largest);
     double total = scores_exponentiate(scores, largest, 1 / options->temperature, cutoff);
     *token = (tare_token)draw_weighted(sampler, total);
     return TARE_OK;

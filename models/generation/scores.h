@@ -7,7 +7,7 @@
 #include <stdint.h>
 
 struct scores {
-    float *values; /* scores_bytes(count) of them, aligned to 16 */
+    float *values; /* in scores_bytes(count) bytes, aligned to 16 */
     uint32_t count;
 };
 
@@ -16,7 +16,7 @@ uint64_t scores_bytes(uint32_t count);
 /* ---- While the values are logits ---- */
 
 void scores_load(const struct scores *scores, const float *logits);
-/* False if a value is not finite. */
+/* False if a value is not finite. What follows needs this to have seen the values as they are. */
 bool scores_largest(const struct scores *scores, float *largest);
 /* The first index that has the largest value. */
 uint32_t scores_find(const struct scores *scores, float largest);
