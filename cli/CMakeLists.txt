@@ -14,8 +14,8 @@ target_compile_definitions(tare-fetch PRIVATE TARE_VERSION="${PROJECT_VERSION}")
 tare_make_helper(tare-fetch)
 
 tare_sources(command_sources arguments commands devices plan)
-add_executable(tare-command ${command_sources} helper.c input.c job.c lines.c listener.c main.c
-                            output/report.c output/trace.c reply.c)
+add_executable(tare-command ${command_sources} audio.c helper.c input.c job.c lines.c listener.c
+                            main.c output/report.c output/trace.c reply.c)
 target_link_libraries(tare-command PRIVATE tare-command-common tare-models tare PkgConfig::SNDFILE m)
 target_compile_definitions(tare-command PRIVATE TARE_HELPERS_FROM_BIN="${TARE_HELPERS_FROM_BIN}")
 set_target_properties(tare-command PROPERTIES OUTPUT_NAME tare)

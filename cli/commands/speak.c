@@ -1,5 +1,5 @@
-/* tare speak. Audio goes to its file as it is made, so a run that is cut short leaves one that
- * plays. An earlier file is replaced only by the whole speech. */
+/* tare speak. */
+#include "cli/audio.h"
 #include "cli/commands/commands.h"
 #include "cli/hub/locate.h"
 #include "cli/output/console.h"
@@ -7,20 +7,13 @@
 #include "cli/reply.h"
 #include "support/error.h"
 #include "support/numbers.h"
-#include "support/replace.h"
 
-#include <errno.h>
-#include <fcntl.h>
 #include <inttypes.h>
 #include <math.h>
-#include <sndfile.h>
 #include <stdlib.h>
-#include <string.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
-/* A WAV file counts its bytes in 32 bits. */
-enum { MAX_WAV_SAMPLES = INT32_MAX - 64, QUOTED_BYTES = 60 };
+enum { QUOTED_BYTES = 60 };
 
 static const struct {
     uint32_t bit;
@@ -35,26 +28,19 @@ struct speech {
     struct job *job;
     struct input input;
     uint64_t seed;
-    SNDFILE *file;
-    struct replacement replacement;
-    bool has_draft; /* the audio is in the replacement's draft */
-    bool is_piped;
+    struct audio_file file;
     bool is_cancelled;
     struct progress progress;
-    uint64_t sample_count, passage_count, warning_count;
+    uint64_t passage_count, warning_count;
     double stage_seconds[TARE_SPEECH_STAGES];
 };
-
-static bool writes_to_output(const struct arguments *arguments) {
-    return strcmp(arguments->output, "-") == 0;
-}
 
 static tare_status check_arguments(const struct arguments *arguments, tare_error *error) {
     if (!arguments->prompt && !arguments->file)
         return fail(error, TARE_ERROR_ARGUMENT, "speak needs -p TEXT or -f FILE");
     if (!arguments->output)
         return fail(error, TARE_ERROR_ARGUMENT, "speak needs -o FILE, for the audio");
-    if (writes_to_output(arguments) && (arguments->json || isatty(STDOUT_FILENO)))
+    if (audio_is_standard_output(arguments->output) && (arguments->json || isatty(STDOUT_FILENO)))
         return fail(error, TARE_ERROR_ARGUMENT, "-o - would write audio %s; name a file",
                     arguments->json ? "into the JSON" : "to the terminal");
     return TARE_OK;
@@ -80,91 +66,6 @@ static tare_status list_voices(struct job *job, tare_error *error) {
     return TARE_OK;
 }
 
-/* ---- The file ---- */
-
-static tare_status fail_writing(const struct speech *speech, const char *cause, tare_error *error) {
-    const struct arguments *arguments = &speech->job->arguments;
-    return fail(error, TARE_ERROR_FILE, "cannot write %s: %s",
-                writes_to_output(arguments) ? "to standard output" : arguments->output, cause);
-}
-
-/* Gives a descriptor, or else sets errno. A file that holds something gets a draft beside it. */
-static int open_named(struct speech *speech, const char *path) {
-    int descriptor = open(path, O_WRONLY | O_CREAT | O_CLOEXEC, 0666);
-    struct stat earlier;
-    if (descriptor < 0 || fstat(descriptor, &earlier) != 0 || !S_ISREG(earlier.st_mode) ||
-        !earlier.st_size)
-        return descriptor;
-    close(descriptor);
-    replacement_begin(&speech->replacement, path, 0);
-    errno = speech->replacement.cause;
-    if (speech->replacement.cause)
-        return -1;
-    speech->has_draft = true;
-    fchmod(speech->replacement.descriptor, earlier.st_mode & ACCESSPERMS);
-    return dup(speech->replacement.descriptor);
-}
-
-/* A WAV file begins with its length, so a pipe gets the AU format, which need not. */
-static tare_status open_file(struct speech *speech, tare_error *error) {
-    const struct arguments *arguments = &speech->job->arguments;
-    int descriptor =
-        writes_to_output(arguments) ? dup(STDOUT_FILENO) : open_named(speech, arguments->output);
-    if (descriptor < 0)
-        return fail_writing(speech, strerror(errno), error);
-    speech->is_piped = lseek(descriptor, 0, SEEK_CUR) < 0;
-    if (!speech->is_piped && fcntl(descriptor, F_GETFL) & O_APPEND) {
-        close(descriptor);
-        return fail_writing(speech, "a WAV file cannot be appended to", error);
-    }
-    SF_INFO format = {
-        .samplerate = (int)tare_speech_sample_rate(speech->job->model),
-        .channels = 1,
-        .format = (speech->is_piped ? SF_FORMAT_AU : SF_FORMAT_WAV) | SF_FORMAT_PCM_16,
-    };
-    speech->file = sf_open_fd(descriptor, SFM_WRITE, &format, SF_TRUE);
-    if (!speech->file)
-        return fail_writing(speech, sf_strerror(NULL), error);
-    sf_command(speech->file, SFC_SET_CLIPPING, NULL, SF_TRUE);
-    sf_command(speech->file, SFC_SET_UPDATE_HEADER_AUTO, NULL, !speech->is_piped);
-    return TARE_OK;
-}
-
-static tare_status write_samples(struct speech *speech, const tare_audio *audio,
-                                 tare_error *error) {
-    if (!speech->is_piped && speech->sample_count + audio->sample_count > MAX_WAV_SAMPLES)
-        return fail_writing(speech, "a WAV file holds at most 4 GiB", error);
-    sf_count_t written = sf_write_float(speech->file, audio->samples, audio->sample_count);
-    speech->sample_count += written;
-    if (written == audio->sample_count)
-        return TARE_OK;
-    /* A reader that has closed its pipe wants no more, which is no failure. */
-    return errno == EPIPE ? TARE_ERROR_CANCELLED : fail_writing(speech, strerror(errno), error);
-}
-
-/* Takes and gives the outcome of the run. A part of the speech stays in its draft. */
-static tare_status close_file(struct speech *speech, tare_status status, tare_error *error) {
-    struct replacement *replacement = &speech->replacement;
-    int closing = speech->file ? sf_close(speech->file) : 0;
-    if (status == TARE_OK && closing)
-        status = fail_writing(speech, sf_error_number(closing), error);
-    if (!speech->has_draft)
-        return status;
-    if (status == TARE_OK && !speech->is_cancelled) {
-        speech->has_draft = false;
-        if (!replacement_finish(replacement, REPLACE_DURABLY))
-            status = fail_writing(speech, strerror(replacement->cause), error);
-    } else if (speech->sample_count) {
-        close(replacement->descriptor);
-        console_say("%s is unchanged; the speech so far is in %s", speech->job->arguments.output,
-                    replacement->draft);
-    } else {
-        speech->has_draft = false;
-        replacement_abandon(replacement);
-    }
-    return status;
-}
-
 /* ---- Speaking ---- */
 
 static void show_progress(struct speech *speech, const tare_audio *audio) {
@@ -173,7 +74,7 @@ static void show_progress(struct speech *speech, const tare_audio *audio) {
         (double)audio->text_offset + (double)audio->text_bytes * stages / TARE_SPEECH_STAGES;
     char detail[80];
     snprintf(detail, sizeof detail, "%.1f s spoken, %s %" PRIu32 " of %" PRIu32,
-             (double)speech->sample_count / tare_speech_sample_rate(speech->job->model),
+             (double)speech->file.sample_count / speech->file.sample_rate,
              tare_speech_stage_name(audio->stage), audio->done, audio->total);
     progress_draw(&speech->progress, bytes / (double)speech->input.bytes, detail);
 }
@@ -222,11 +123,11 @@ static tare_status take_steps(struct speech *speech, tare_error *error) {
         double started = console_seconds();
         tare_status status = tare_speaker_next(speech->job->speaker, &audio, error);
         if (!audio)
-            return status != TARE_OK || speech->sample_count ? status : fail_silent(speech, error);
+            return status != TARE_OK || speech->file.sample_count ? status
+                                                                  : fail_silent(speech, error);
         speech->stage_seconds[audio->stage] += console_seconds() - started;
-        if (!speech->file && (status = open_file(speech, error)) != TARE_OK)
-            return status;
-        if (audio->sample_count && (status = write_samples(speech, audio, error)) != TARE_OK)
+        status = audio_write(&speech->file, audio->samples, audio->sample_count, error);
+        if (status != TARE_OK)
             return status;
         if (audio->ends_passage)
             end_passage(speech, audio);
@@ -244,13 +145,13 @@ static tare_status speak(struct speech *speech, tare_error *error) {
     progress_finish(&speech->progress);
     reply_finish();
     speech->is_cancelled = status == TARE_ERROR_CANCELLED;
-    return close_file(speech, speech->is_cancelled ? TARE_OK : status, error);
+    return audio_close(&speech->file, status, error);
 }
 
 static void explain(const struct speech *speech) {
     struct job *job = speech->job;
-    uint32_t rate = tare_speech_sample_rate(job->model);
-    double seconds = (double)speech->sample_count / rate;
+    uint32_t rate = speech->file.sample_rate;
+    double seconds = (double)speech->file.sample_count / rate;
     if (speech->is_cancelled)
         console_say("stopped after %.1f s of speech, before the end of the text", seconds);
     else if (job->arguments.verbose || isatty(STDERR_FILENO))
@@ -265,14 +166,14 @@ static void explain(const struct speech *speech) {
                             json_real(speech->stage_seconds[stage]));
     report_members(&job->report,
                    json_pack("{sf sI sI sI sI ss sI so}", "seconds", seconds, "samples",
-                             (json_int_t)speech->sample_count, "sample_rate", (json_int_t)rate,
+                             (json_int_t)speech->file.sample_count, "sample_rate", (json_int_t)rate,
                              "passages", (json_int_t)speech->passage_count, "warnings",
                              (json_int_t)speech->warning_count, "stop",
                              speech->is_cancelled ? "cancelled" : "end", "seed",
                              (json_int_t)speech->seed, "stage_seconds", stages));
-    if (speech->has_draft)
+    if (speech->file.has_draft)
         report_members(&job->report,
-                       json_pack("{so}", "draft", report_name(speech->replacement.draft)));
+                       json_pack("{so}", "draft", report_name(speech->file.replacement.draft)));
 }
 
 tare_status command_speak(struct job *job, tare_error *error) {
@@ -292,7 +193,11 @@ tare_status command_speak(struct job *job, tare_error *error) {
         return status;
 
     /* Loading would free the text, which is read for as long as it is spoken. */
-    struct speech speech = {.job = job, .input = job->input, .seed = reply_seed(arguments)};
+    struct speech speech = {
+        .job = job,
+        .input = job->input,
+        .seed = reply_seed(arguments),
+        .file = {.path = arguments->output, .sample_rate = tare_speech_sample_rate(job->model)}};
     job->input = (struct input){0};
     status = speak(&speech, error);
     if (status == TARE_OK)
