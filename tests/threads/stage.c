@@ -15,9 +15,7 @@ _Thread_local tare_error error;
 
 const char *const prompts[SEQUENCES] = {"Once upon a time", "The tare of a crate", "1, 2, 3,"};
 
-void require(bool holds, const char *file, int line, const char *condition) {
-    if (holds)
-        return;
+void give_up(const char *file, int line, const char *condition) {
     fprintf(stderr, "%s:%d: not so: %s\nThe thread's last error: %s\n", file, line, condition,
             error.message);
     _exit(1);

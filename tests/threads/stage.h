@@ -13,9 +13,9 @@
 #define OPTIONS(type, ...) (&(type){.struct_size = sizeof(type), __VA_ARGS__})
 
 extern _Thread_local tare_error error;
-#define REQUIRE(condition) require(condition, __FILE__, __LINE__, #condition)
+#define REQUIRE(condition) ((condition) ? (void)0 : give_up(__FILE__, __LINE__, #condition))
 #define OK(call) REQUIRE((call) == TARE_OK)
-void require(bool holds, const char *file, int line, const char *condition);
+_Noreturn void give_up(const char *file, int line, const char *condition);
 
 pthread_t start_thread(void *(*function)(void *), void *argument);
 uint64_t digest_of(uint64_t digest, const void *data, size_t bytes);
