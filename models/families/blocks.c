@@ -101,14 +101,15 @@ static tare_tensor multiply_and_bias(struct network *n, enum part part, tare_ten
     return bias ? block_add(n, product, bias) : product;
 }
 
-tare_tensor block_linear(struct network *n, enum part part, tare_tensor x, tare_dim outputs) {
+/* x [rows, inputs] -> [rows, outputs] */
+static tare_tensor linear(struct network *n, enum part part, tare_tensor x, tare_dim outputs) {
     tare_tensor matrix = weights_matrix(n, part, outputs, tare_graph_dim(n->graph, x, -1));
     return multiply_and_bias(n, part, x, matrix);
 }
 
 static tare_tensor project_heads(struct network *n, enum part part, tare_tensor x, tare_dim heads) {
     tare_dim head_width = n->architecture->head_width;
-    tare_tensor flat = block_linear(n, part, x, heads * head_width);
+    tare_tensor flat = linear(n, part, x, heads * head_width);
     return tare_graph_reshape(n->graph, flat, 3, (tare_dim[]){n->token_dim, heads, head_width});
 }
 
@@ -124,7 +125,7 @@ struct heads block_project(struct network *n, tare_tensor x) {
 static struct heads project_interleaved(struct network *n, tare_tensor x) {
     tare_dim count = n->architecture->head_count;
     tare_dim width = n->architecture->head_width;
-    tare_tensor all = block_linear(n, PART_QUERY_KEY_VALUE, x, count * 3 * width);
+    tare_tensor all = linear(n, PART_QUERY_KEY_VALUE, x, count * 3 * width);
     all = tare_graph_reshape(n->graph, all, 3, (tare_dim[]){n->token_dim, count, 3 * width});
     struct heads heads;
     heads.queries = tare_graph_slice(n->graph, all, 2, 0, width);
@@ -209,17 +210,17 @@ tare_tensor block_attend(struct network *n, struct heads heads, tare_tensor x) {
               tare_graph_attention(n->graph, heads.queries, heads.keys, heads.values, &options));
     const tare_dim flat[] = {tare_graph_dim(n->graph, x, 0), a->head_count * a->head_width};
     mixed = tare_graph_reshape(n->graph, mixed, 2, flat);
-    mixed = block_linear(n, PART_ATTENTION_OUTPUT, mixed, a->width);
+    mixed = linear(n, PART_ATTENTION_OUTPUT, mixed, a->width);
     return named(n, "residual", block_add(n, x, mixed));
 }
 
 static tare_tensor activate(struct network *n, enum part part, tare_tensor x) {
-    tare_tensor wide = block_linear(n, part, x, n->architecture->feed_forward_width);
+    tare_tensor wide = linear(n, part, x, n->architecture->feed_forward_width);
     return tare_graph_unary(n->graph, n->architecture->activation, wide);
 }
 
 static tare_tensor project_down(struct network *n, tare_tensor wide) {
-    return block_linear(n, PART_DOWN, named(n, "feed-forward", wide), n->architecture->width);
+    return linear(n, PART_DOWN, named(n, "feed-forward", wide), n->architecture->width);
 }
 
 tare_tensor block_feed_forward(struct network *n, tare_tensor x) {
@@ -228,7 +229,7 @@ tare_tensor block_feed_forward(struct network *n, tare_tensor x) {
 
 tare_tensor block_gated_feed_forward(struct network *n, tare_tensor x) {
     tare_tensor gate = activate(n, PART_GATE, x);
-    tare_tensor up = block_linear(n, PART_UP, x, n->architecture->feed_forward_width);
+    tare_tensor up = linear(n, PART_UP, x, n->architecture->feed_forward_width);
     return project_down(n, tare_graph_binary(n->graph, TARE_OP_MULTIPLY, gate, up));
 }
 
@@ -238,5 +239,5 @@ tare_tensor block_head(struct network *n, tare_tensor x) {
         return x;
     if (a->head == HEAD_TIED || (a->head == HEAD_TIED_IF_ABSENT && !weights_find(n, PART_HEAD)))
         return multiply_and_bias(n, PART_HEAD, x, n->embedding);
-    return block_linear(n, PART_HEAD, x, n->ports.logit_count);
+    return linear(n, PART_HEAD, x, n->ports.logit_count);
 }

@@ -21,8 +21,6 @@ tare_tensor block_add_learned_positions(struct network *network, tare_tensor x);
 tare_tensor block_add(struct network *network, tare_tensor a, tare_tensor b);
 /* Along the last axis, of any tensor. */
 tare_tensor block_norm(struct network *network, enum part part, tare_tensor x);
-/* x [rows, inputs] -> [rows, outputs] */
-tare_tensor block_linear(struct network *network, enum part part, tare_tensor x, tare_dim outputs);
 
 /* From three matrices, or from one that joins their rows. */
 struct heads block_project(struct network *network, tare_tensor x);
