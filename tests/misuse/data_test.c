@@ -93,9 +93,10 @@ DEVICE_TEST(data, text_from_a_weight_that_is_not_finite) {
     tare_runtime *runtime = open_device(device, 0);
     bool is_card = strcmp(device, "vulkan0") == 0; /* where each model takes long to load */
     for (size_t i = 0; i < (is_card ? 2 : 2 * COUNT_OF(names)); i++)
-        check_text_is_refused(open_damaged(
-            runtime, fixture("quantised-small.gguf"), names[i % COUNT_OF(names)],
-            i % 2 ? INFINITY : NAN, MODEL(.context_tokens = 32, .batch_tokens = is_card ? 1 : 4)));
+        check_text_is_refused(open_damaged(runtime, fixture("quantised-small.gguf"),
+                                           names[i % COUNT_OF(names)], i % 2 ? INFINITY : NAN,
+                                           MODEL(.context_tokens = 600, .cache_type = TARE_TYPE_F32,
+                                                 .batch_tokens = is_card ? 1 : 4)));
     tare_runtime_release(runtime);
 }
 

@@ -98,10 +98,9 @@ Test(models, tokenizers_and_formats) {
 }
 
 #define SPOILED_MODEL                                                                              \
-    SIZED(tare_model_options, .context_tokens = N(32U), .logit_rows = N(1U),                       \
-          .cache_type = N(TARE_TYPE_F32), .flags = N(0U), .task = N(TARE_TASK_GENERATE),           \
-          .weight_type = N(TARE_TYPE_NONE), .sequence_count = N(1U),                               \
-          .pins = (tare_pin[]){{"*", P("cpu")}, {0}})
+    SIZED(tare_model_options, .context_tokens = N(32U), .cache_type = N(TARE_TYPE_F32),            \
+          .flags = N(0U), .task = N(TARE_TASK_GENERATE), .weight_type = N(TARE_TYPE_NONE),         \
+          .sequence_count = N(1U), .pins = (tare_pin[]){{"*", P("cpu")}, {0}})
 
 Test(models, models) {
     const char *bytes = read_file(path);
