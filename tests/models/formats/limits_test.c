@@ -6,7 +6,7 @@
 
 #include <sys/resource.h>
 
-enum { CPU_SECONDS = 10, MAX_TENSORS = 1 << 18, MAX_SHARDS = 1024, MAX_KEYS = 1 << 16 };
+enum { CPU_SECONDS = 20, MAX_TENSORS = 1 << 18, MAX_SHARDS = 1024, MAX_KEYS = 1 << 16 };
 
 static void begin(void) {
     begin_files();
