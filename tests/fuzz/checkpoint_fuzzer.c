@@ -177,4 +177,4 @@ static void run(const uint8_t *data, size_t bytes) {
 }
 
 const struct fuzzer fuzzer = {
-    .seed = seed, .run = run, .max_input_bytes = 4 << 10, .brief_runs = 20000};
+    .seed = seed, .run = run, .max_input_bytes = 4 << 10, .brief_runs = 12000};

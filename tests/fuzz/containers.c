@@ -14,6 +14,11 @@ static tare_memory_file copy_of(const char *name, const void *data, size_t bytes
 tare_memory_file fuzz_gguf(const char *name, uint32_t part, uint32_t part_count) {
     enum { Q4_0 = 2, BLOCK_VALUES = 32, BLOCK_BYTES = 18, ALIGNMENT = 2 };
     put_header(3, 1, 9);
+    /* First, since a download that stops too early shows only if much of the header is left. */
+    put_array("d", ARRAY, 1);
+    put(F32, 4);
+    put(1, 8);
+    put(0, 4);
     put_number("general.alignment", U32, ALIGNMENT, 4);
     put_number("split.no", U16, part, 2);
     put_number("split.count", U16, part_count, 2);
@@ -24,10 +29,6 @@ tare_memory_file fuzz_gguf(const char *name, uint32_t part, uint32_t part_count)
     put(1, 2);
     put_array("tokenizer.", STRING, 1);
     put_string("token");
-    put_array("d", ARRAY, 1);
-    put(F32, 4);
-    put(1, 8);
-    put(0, 4);
 
     put_string(part ? "x" : "y");
     put(2, 4);

@@ -193,4 +193,4 @@ static void run(const uint8_t *data, size_t bytes) {
 }
 
 const struct fuzzer fuzzer = {
-    .seed = seed, .set_up = set_up, .run = run, .max_input_bytes = 16 << 10, .brief_runs = 1000};
+    .seed = seed, .set_up = set_up, .run = run, .max_input_bytes = 16 << 10, .brief_runs = 4000};
