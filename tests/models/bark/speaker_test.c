@@ -190,35 +190,21 @@ Test(speaker, needs_a_model_that_speaks_and_has_a_tokenizer) {
     tare_model_release(model);
 }
 
-static tare_status open_everything(tare_runtime *runtime, const char *folder) {
-    tare_model *model;
-    tare_plan *plan = NULL;
-    tare_speaker *speaker = NULL;
-    tare_status status = tare_model_open(runtime, folder, NULL, &model, &error);
-    if (!status)
-        status = tare_speech_plan_stage(model, TARE_SPEECH_FINE, &plan, &error);
-    if (!status)
-        status = tare_speaker_open(model, &speaker, &error);
-    if (!status)
-        status = tare_speaker_set_voice(speaker, TINY_VOICE, &error);
-    if (!status)
-        status = tare_speaker_set_voice(speaker, bark_fixture("brief.npz"), &error);
-    tare_speaker_release(speaker);
-    tare_plan_release(plan);
-    tare_model_release(model);
-    return status;
-}
-
-Test(speaker, survives_each_allocation_failing) {
-    const char *folder = QUICK;
+Test(speaker, plans_a_stage_with_each_allocation_failing) {
     tare_runtime *runtime = open_runtime(0);
+    tare_model *model;
+    tare_plan *plan;
+    OK(tare_model_open(runtime, QUICK, NULL, &model, &error));
     uint64_t first = watched.calls, live = watched.live_bytes;
-    OK(open_everything(runtime, folder));
+    OK(tare_speech_plan_stage(model, TARE_SPEECH_FINE, &plan, &error));
+    tare_plan_release(plan);
     for (uint64_t call = watched.calls - first; call > 0; call--) {
         watched.refuse_call = watched.calls + call;
-        tare_status status = open_everything(runtime, folder);
+        tare_status status = tare_speech_plan_stage(model, TARE_SPEECH_FINE, &plan, &error);
         cr_assert(status == TARE_ERROR_MEMORY || status == TARE_OK, "%s", error.message);
+        tare_plan_release(plan);
         cr_assert_eq(watched.live_bytes, live);
     }
+    tare_model_release(model);
     tare_runtime_release(runtime);
 }

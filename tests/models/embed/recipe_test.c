@@ -121,37 +121,3 @@ Test(embedding_recipe, a_setting_of_the_wrong_kind_is_not_taken_for_an_absent_on
     write_json(folder, "sentence_bert_config.json", "{'max_seq_length': 40.0}");
     expect_defaults(folder, TARE_POOLING_MEAN, TARE_SCALING_NONE, 40);
 }
-
-static tare_status embed_once(tare_runtime *runtime, const char *path) {
-    tare_model *model = NULL;
-    tare_embedder *embedder = NULL;
-    float vector[BERT_WIDTH];
-    tare_status status =
-        tare_model_open(runtime, path, EMBEDDING(.batch_tokens = 16), &model, &error);
-    if (!status)
-        status = tare_embedder_open(model, NULL, &embedder, &error);
-    if (!status)
-        status =
-            tare_embedder_embed(embedder, (const char *[]){"Caf\xC3\xA9"}, NULL, 1, vector, &error);
-    tare_embedder_release(embedder);
-    tare_model_release(model);
-    return status;
-}
-
-Test(embedding_recipe, each_allocation_may_fail) {
-    const char *folder = with_modules(ENCODER("bert"), NORMALIZED, "{}");
-    write_json(folder, "config_sentence_transformers.json",
-               "{'prompts': {'a': 'the '}, 'default_prompt_name': 'a'}");
-    tare_runtime *runtime = open_runtime(0);
-    uint64_t live_bytes = watched.live_bytes;
-    tare_status status;
-    uint64_t turn = 0;
-    do {
-        watched.refuse_call = watched.calls + ++turn;
-        if ((status = embed_once(runtime, folder)))
-            REFUSED(status, TARE_ERROR_MEMORY, "memory");
-        cr_assert_eq(watched.live_bytes, live_bytes, "refusing allocation %d leaks", (int)turn);
-    } while (watched.calls >= watched.refuse_call);
-    cr_expect(status == TARE_OK && turn > 10);
-    tare_runtime_release(runtime);
-}

@@ -135,6 +135,7 @@ static inline void refuse_each_allocation(tare_status (*attempt)(const char *), 
         CHECK(test.held_bytes == held_bytes, "%s leaks", path);
         if (test.allocations < refused) {
             CHECK(status == TARE_OK && refused > 1, "%s", test.error.message);
+            fprintf(stderr, "Faults injected: allocator: %zu\n", (size_t)refused - 1);
             return;
         }
         FAILS(status, TARE_ERROR_MEMORY, "out of memory");
