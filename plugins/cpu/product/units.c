@@ -21,12 +21,11 @@ static void cut_strips(struct units *units, int64_t columns) {
     }
 }
 
-/* A strip is a row for each stream. Joined, they are an odd number of rows apart, so that they do
- * not compete for the same sets of a cache. */
+/* A strip is a row for each stream. */
 static void cut_streams(struct units *units) {
     units->part_tokens = units->sizes.segment_tokens;
     cut_strips(units, stream_count(units->sizes.kernels, units->part_tokens));
-    units->most_joined = STREAM_ROWS / units->strip_columns - 1;
+    units->most_joined = STREAM_ROWS / units->strip_columns;
 }
 
 /* Splits the tokens only if every worker would not otherwise get several units. Strips are half a

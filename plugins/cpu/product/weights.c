@@ -115,15 +115,21 @@ static void multiply_packed(const struct weight_kernels *kernels, const struct p
 
 /* Each stream takes a run of consecutive rows. To finish what is left, some are done twice. */
 static void multiply_streams(const struct weight_kernels *kernels, const struct panel *panel) {
+    enum { CACHE_WAY_BYTES = 4096 };
     int streams = stream_count(kernels, panel->tokens);
-    int64_t run = panel->rows / streams;
-    for (int64_t row = 0; row < run; row++)
-        kernels->stream(panel, row, run);
-    if (run == 0)
+    int64_t run = panel->rows / streams, stride = panel->row_stride;
+    if (run == 0) {
         for (int64_t row = 0; row < panel->rows; row++)
             kernels->stream(panel, row, 0);
-    else if (panel->rows % streams != 0)
-        kernels->stream(panel, panel->rows - streams, 1);
+        return;
+    }
+    /* They would all compete for one set of the first-level cache. */
+    if (run * stride % CACHE_WAY_BYTES == 0 && stride % CACHE_WAY_BYTES != 0)
+        run--;
+    for (int64_t row = 0; row < run; row++)
+        kernels->stream(panel, row, run);
+    for (int64_t row = run * streams; row < panel->rows; row += streams)
+        kernels->stream(panel, min_i64(row, panel->rows - streams), 1);
 }
 
 void panel_multiply(const struct weight_kernels *kernels, const struct panel *panel,

@@ -38,10 +38,23 @@ enum input_form {
     INPUT_CHUNK_SCALED
 };
 
+enum { SUM_FACTOR = -8 };
+
 struct quantized_chunk {
     int8_t values[CHUNK]; /* from -127 to 127 */
-    float scales[SLICES]; /* NaN if a value that shares it was not finite */
-    float sums[SLICES];   /* of the scaled values, for weights that have an offset */
+    /* A scale is NaN if a value that shares it was not finite. The sums are for weights that have
+     * an offset. */
+    union {
+        struct {
+            float scales[SLICES];
+            float sums[SLICES]; /* of the scaled values, times SUM_FACTOR */
+        };
+        struct {
+            float scale; /* for INPUT_CHUNK_SCALED */
+            int16_t slice_sums[SLICES];
+            int16_t half_sums[SLICES][2];
+        };
+    };
     /* What a dot product over each half of a slice, or in [0] over all of it, starts from, so that
      * the weights' zero point cancels at no cost. */
     uint32_t starts[2][SLICES];

@@ -37,7 +37,7 @@ INLINE void decode_nibble_block(struct sink *sink, const char *block, int64_t st
     bool is_bare = format.block_bytes == 2 + PIECE_BYTES;
     struct slice slice;
     slice.scales[0] = (uvec)(is_bare ? load_scales(block, stride) : lanes_f16(head[0]));
-    slice.offsets[0] = lanes_f16(head[0] >> 16);
+    slice.offset = lanes_f16(head[0] >> 16) * (1.0f / SUM_FACTOR);
     UNROLL
     for (int quad = 0; quad < QUADS; quad++) {
         slice.quads[quad] = byte_field(nibbles[quad % 4], quad / 4 * 4, 4, 0);
@@ -67,16 +67,12 @@ INLINE void decode_nibble_chunk(struct sink *sink, const char *block, int64_t st
         load_quads(sink, fifth_bits, block + 16, stride);
     uvec subscales[2] = {byte_field(head[1], 0, 6, 0),
                          byte_field(head[3], 0, 4, 0) | byte_field(head[1], 6, 2, 4)};
-    uvec minimums[2] = {byte_field(head[2], 0, 6, 0),
-                        byte_field(head[3], 4, 4, 0) | byte_field(head[2], 6, 2, 4)};
-    vec offset_scale = -lanes_f16(head[0] >> 16);
     UNROLL
     for (int index = 0; index < SLICES; index++) {
         if (index % 2 == 0)
             load_quads(sink, nibbles, block + format.block_bytes - 128 + index * 16, stride);
         struct slice slice;
         slice.scales[0] = subscale_from_byte(subscales[index / 4], index % 4, false);
-        slice.offsets[0] = offset_scale * byte_floats(minimums[index / 4], index % 4, false);
         UNROLL
         for (int quad = 0; quad < QUADS; quad++) {
             slice.quads[quad] = byte_field(nibbles[quad], index % 2 * 4, 4, 0);
@@ -85,7 +81,9 @@ INLINE void decode_nibble_chunk(struct sink *sink, const char *block, int64_t st
         }
         emit_slice(sink, &slice);
     }
-    emit_scale(sink, lanes_f16(head[0]));
+    uvec minimums[2] = {byte_field(head[2], 0, 6, 0),
+                        byte_field(head[3], 4, 4, 0) | byte_field(head[2], 6, 2, 4)};
+    emit_scales(sink, lanes_f16(head[0]), -lanes_f16(head[0] >> 16), minimums);
 }
 
 /* 128 bytes of low nibbles, 64 of upper pairs of bits, 16 signed sub-scales, F16 scale. Each half
@@ -133,23 +131,21 @@ INLINE void load_bit_pairs(const struct sink *sink, struct slice *slice, uvec pa
 INLINE void decode_q2_k(struct sink *sink, const char *block, int64_t stride) {
     uvec head[4], tail[4], pairs[QUADS];
     load_words(head, block, stride);
-    load_words(tail, block + 84 - PIECE_BYTES, stride);
-    vec offset_scale = -lanes_f16(tail[3] >> 16);
     UNROLL
     for (int index = 0; index < SLICES; index++) {
         struct slice slice;
         load_bit_pairs(sink, &slice, pairs, block + 16, stride, index);
         UNROLL
-        for (int span = 0; span < 2; span++) {
-            int byte = index % 2 * 2 + span;
-            slice.scales[span] =
-                subscale_from_byte(byte_field(head[index / 2], 0, 4, 0), byte, false);
-            slice.offsets[span] =
-                offset_scale * byte_floats(byte_field(head[index / 2], 4, 4, 0), byte, false);
-        }
+        for (int span = 0; span < 2; span++)
+            slice.scales[span] = subscale_from_byte(byte_field(head[index / 2], 0, 4, 0),
+                                                    index % 2 * 2 + span, false);
         emit_slice(sink, &slice);
     }
-    emit_scale(sink, lanes_f16(tail[3]));
+    UNROLL
+    for (int i = 0; i < 4; i++)
+        head[i] = byte_field(head[i], 4, 4, 0);
+    load_words(tail, block + 84 - PIECE_BYTES, stride);
+    emit_scales(sink, lanes_f16(tail[3]), -lanes_f16(tail[3] >> 16), head);
 }
 
 /* 32 bytes of third bits, one bit for each slice; 64 bytes of pairs of bits; 16 sub-scales centred
@@ -218,7 +214,7 @@ INLINE void decode_iq4_xs(struct sink *sink, const char *block, int64_t stride) 
 #define QUANTIZED_TYPES(ROW)                                                                       \
     ROW(Q4_0, decode_nibble_block, Q4_0, 2, SLICE, 18, 4, 8, 32, false, false)                     \
     ROW(Q4_1, decode_nibble_block, Q4_1, 2, SLICE, 20, 4, 0, 32, true, false)                      \
-    ROW(Q5_0, decode_nibble_block, Q4_0, 2, SLICE, 22, 5, 16, 32, false, false)                    \
+    ROW(Q5_0, decode_nibble_block, Q5_0, 2, SLICE, 22, 5, 16, 32, false, false)                    \
     ROW(Q5_1, decode_nibble_block, Q5_1, 2, SLICE, 24, 5, 0, 32, true, false)                      \
     ROW(Q8_0, decode_q8_0, Q8_0, 2, SLICE, 34, 8, 0, 32, false, false)                             \
     ROW(Q2_K, decode_q2_k, Q2_K, 1, CHUNK, 84, 2, 0, 16, true, true)                               \

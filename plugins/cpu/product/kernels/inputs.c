@@ -41,21 +41,31 @@ INLINE float round_values(int8_t *to, const float *x, int count, float magnitude
 INLINE void sum_slices(struct quantized_chunk *chunk, const int8_t *values, int span) {
     enum { STEP = VEC_LANES < SLICES ? VEC_LANES : SLICES };
     for (int first = 0; first < SLICES; first += STEP) {
-        uvec sum = {0}, starts[2] = {0};
+        uvec sums[2] = {0}, starts[2] = {0};
         UNROLL
         for (int half = 0; half < 2; half++) {
-            uvec quads[4], *start = &starts[half * PIECE_BYTES / span];
+            int part = half * PIECE_BYTES / span;
+            uvec quads[4];
             load_words(quads, (const char *)values + first * SLICE + half * PIECE_BYTES, SLICE);
             UNROLL
             for (int quad = 0; quad < 4; quad++) {
-                sum = dot_add(sum, words_set(EVERY_BYTE), quads[quad]);
-                *start = dot_add(*start, words_set(zero_point(span) * (uint32_t)EVERY_BYTE),
-                                 (uvec)(-(byte_vec)quads[quad]));
+                sums[part] = dot_add(sums[part], words_set(EVERY_BYTE), quads[quad]);
+                starts[part] =
+                    dot_add(starts[part], words_set(zero_point(span) * (uint32_t)EVERY_BYTE),
+                            (uvec)(-(byte_vec)quads[quad]));
             }
         }
-        vec scales = vec_load_part(chunk->scales + first, STEP);
-        vec_store_part(chunk->sums + first, vec_from_integers(partial_integers(sum)) * scales,
-                       STEP);
+        ivec low = partial_integers(sums[0]), high = partial_integers(sums[1]);
+        if (span == SLICE) {
+            vec scales = vec_load_part(chunk->scales + first, STEP);
+            vec_store_part(chunk->sums + first, vec_from_integers(low * SUM_FACTOR) * scales, STEP);
+        } else {
+            uvec halves = ((uvec)low & 0xFFFF) | (uvec)high << 16;
+            memcpy(chunk->half_sums[first], &halves, STEP * sizeof(uint32_t));
+            ivec whole = low + high;
+            for (int lane = 0; lane < STEP; lane++)
+                chunk->slice_sums[first + lane] = (int16_t)whole[lane];
+        }
         memcpy(&chunk->starts[0][first], &starts[0], STEP * sizeof(uint32_t));
         memcpy(&chunk->starts[1][first], &starts[1], STEP * sizeof(uint32_t));
     }
@@ -67,9 +77,7 @@ static void quantize_chunk(enum input_form form, struct quantized_chunk *chunk, 
     int8_t values[VEC_LANES > SLICES ? VEC_LANES * SLICE : CHUNK];
     memset(values + count, 0, sizeof values - count);
     if (form == INPUT_CHUNK_SCALED) {
-        float scale = round_values(values, x, CHUNK, magnitude_of(x, CHUNK));
-        for (int index = 0; index < SLICES; index++)
-            chunk->scales[index] = scale;
+        chunk->scale = round_values(values, x, CHUNK, magnitude_of(x, CHUNK));
         sum_slices(chunk, values, SLICE / 2);
     } else {
         /* In a loop of their own, the long waits for the magnitudes overlap. */

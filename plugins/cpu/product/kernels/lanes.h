@@ -12,6 +12,8 @@
  *     store_bytes(p, a, b)            two vectors of integers that fit 8 signed bits
  *     dot_add(partial, w, x)          adds the dot product of each lane's quads; x is signed, and w
  *                                     is as zero_point() leaves it
+ *     pairs_add(total, a, b)          adds the dot product of each lane's signed 16-bit halves; b
+ * is the same in every lane
  *
  * A set either keeps a partial sum as one 32-bit integer, or defines DOT_IN_PAIRS and keeps it as
  * two of 16 bits, each over half of every quad. Then w is below 64, and there are also:
@@ -77,13 +79,6 @@ INLINE uvec words_broadcast(const void *from) {
 
 INLINE uint32_t picks(uint32_t first, uint32_t second, uint32_t third, uint32_t fourth) {
     return first | second << 8 | third << 16 | fourth << 24;
-}
-
-/* One byte of each lane, as a float. */
-INLINE vec byte_floats(uvec x, int index, bool is_signed) {
-    return vec_from_integers(is_signed
-                                 ? (ivec)(x << (24 - 8 * index)) >> 24
-                                 : (ivec)pick_bytes(x, picks(index, NO_BYTE, NO_BYTE, NO_BYTE)));
 }
 
 /* Swaps words and vectors within each piece. */
@@ -219,7 +214,9 @@ INLINE uvec partial_halved(uvec partial, int times) {
 }
 
 INLINE uvec subscale_from_byte(uvec x, int index, bool is_signed) {
-    return (uvec)byte_floats(x, index, is_signed);
+    return (uvec)vec_from_integers(
+        is_signed ? (ivec)(x << (24 - 8 * index)) >> 24
+                  : (ivec)pick_bytes(x, picks(index, NO_BYTE, NO_BYTE, NO_BYTE)));
 }
 
 INLINE vec subscale_floats(uvec subscale) {

@@ -35,13 +35,18 @@ INLINE void pack(struct format format, decoder decode, struct packed *packed, co
     decode_chunk(decode, &sink, weights, row_stride, count);
 }
 
-/* In a loop of their own, the offsets find registers for the sums. */
-INLINE void add_offsets(struct format format, const struct tile *tile,
-                        const struct packed *packed) {
-#pragma GCC unroll 1
-    for (int index = 0; index < SLICES; index++) {
-        const struct slice *slices[2] = {&packed[0].slices[index], &packed[1].slices[index]};
-        tile_add_offsets(format, tile, slices, index);
+/* Adds a chunk's totals to their place in memory. */
+INLINE void store_totals(struct format format, const struct tile *tile, float *to,
+                         const struct packed *packed) {
+    UNROLL
+    for (int token = 0; token < tile->height; token++) {
+        float *pair = to + token * PANEL_ROWS;
+        vec sums[1][2] = {{vec_load(pair), vec_load(pair + VEC_LANES)}};
+        struct tile one = {true, false, 1, tile->input + token, sums, tile->totals + token};
+        tile_add_totals(format, &one,
+                        (const struct chunk_scales *[2]){&packed[0].scales, &packed[1].scales});
+        vec_store(pair, sums[0][0]);
+        vec_store(pair + VEC_LANES, sums[0][1]);
     }
 }
 
@@ -63,13 +68,10 @@ INLINE void multiply_tile(struct format format, int height, float *to, const str
         look_ahead(ahead, max_i64(2 * VEC_LANES * bytes / SLICES, bytes + CACHE_LINE));
         look_at_tokens(ahead, height * sizeof *input, input, index);
         tile_add_slice(format, &tile, slices, index);
-        if (format.has_offset && !format.has_subscales)
-            tile_add_offsets(format, &tile, slices, index);
     }
     if (format.has_subscales) {
-        if (format.has_offset)
-            add_offsets(format, &tile, packed);
-        tile_add_totals(&tile, (vec[2]){packed[0].scale, packed[1].scale});
+        store_totals(format, &tile, to, packed);
+        return;
     }
     UNROLL
     for (int token = 0; token < height; token++)
@@ -108,17 +110,32 @@ INLINE void stream(struct format format, decoder decode, int height, const struc
                             height, (const struct quantized_chunk *)input,
                             sums,   totals};
         tile_clear(&tile);
+        UNROLL
+        for (int token = 0; token < height; token++)
+            if (format.has_subscales)
+                sums[token][0] = results[token];
         struct sink sink = {.format = format, .tile = &tile};
         decode_chunk(decode, &sink, block, stride, min_i64(left, CHUNK));
         UNROLL
         for (int token = 0; token < height; token++)
-            results[token] += sums[token][0];
+            results[token] =
+                format.has_subscales ? sums[token][0] : results[token] + sums[token][0];
         block += chunk_weight_bytes(format);
         input += panel->chunk_stride;
     }
     for (int token = 0; token < height; token++)
         for (int lane = 0; lane < VEC_LANES; lane++)
             panel->sums[token * STREAM_ROWS + row + lane * spacing] = results[token][lane];
+}
+
+static vec span_offsets(struct format format, const struct packed *packed, int index, int span) {
+    if (!format.has_offset)
+        return vec_set(-0.0f); /* adding it changes nothing, not even a zero's sign */
+    if (!format.has_subscales)
+        return packed->slices[index].offset * (float)SUM_FACTOR;
+    int number = index * SLICE / format.span + span;
+    uvec minimums = packed->scales.minimums[number / 2] >> number % 2 * 16 & 0xFFFF;
+    return packed->scales.offset_scale * vec_from_integers((ivec)minimums);
 }
 
 /* Writes as F32 one slice of each of the first `lanes` lanes, a block apart. */
@@ -133,9 +150,9 @@ static void expand_slice(struct format format, const struct packed *packed, int 
         store_words((char *)values, PIECE_BYTES, quads + 4 * half);
         int span = half * PIECE_BYTES / format.span;
         uvec scale = slice->scales[span];
-        vec scales = format.has_subscales ? subscale_floats(scale) * packed->scale : (vec)scale;
-        /* Adding -0 changes nothing, not even a zero's sign. */
-        vec offsets = format.has_offset ? slice->offsets[span] : vec_set(-0.0f);
+        vec scales =
+            format.has_subscales ? subscale_floats(scale) * packed->scales.scale : (vec)scale;
+        vec offsets = span_offsets(format, packed, index, span);
         for (int64_t lane = 0; lane < lanes; lane++) {
             UNROLL
             for (int i = 0; i < PIECE_BYTES; i += VEC_LANES)

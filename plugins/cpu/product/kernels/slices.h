@@ -18,7 +18,7 @@ struct format {
     int centre; /* 0, or 2 to the power bits - 1 */
     int span;   /* the values that share a scale and an offset: SLICE, or half of it */
     bool has_offset;
-    bool has_subscales; /* a scale is the chunk's times an integer */
+    bool has_subscales; /* a scale is the chunk's times an integer, and so is an offset */
 };
 
 enum { QUADS = SLICE / 4 };
@@ -26,7 +26,7 @@ enum { QUADS = SLICE / 4 };
 struct slice {
     uvec quads[QUADS];
     uvec scales[2]; /* for each span: a sub-scale, or the bits of a float */
-    vec offsets[2];
+    vec offset;     /* over SUM_FACTOR; only where there are no sub-scales */
 #ifdef DOT_SPLITS_SIGNS
     /* Only in a pack of 8-bit weights: see split_signs. */
     uvec signs[QUADS];
@@ -34,10 +34,17 @@ struct slice {
 #endif
 };
 
+/* What the slices of a chunk share, where there are sub-scales. */
+struct chunk_scales {
+    vec scale;
+    vec offset_scale;
+    uvec minimums[SLICES]; /* the offsets' integers, in 16 bits for each span */
+};
+
 /* One chunk of VEC_LANES rows. */
 struct packed {
     struct slice slices[SLICES];
-    vec scale; /* where there are sub-scales */
+    struct chunk_scales scales;
 };
 
 /* Two vectors of rows by this many tokens leave registers for the operands. */
@@ -49,7 +56,7 @@ struct tile {
     bool is_flat; /* see has_flat_streams */
     int height;
     const struct quantized_chunk *input; /* one for each token */
-    vec (*sums)[2];                      /* [height], within a chunk */
+    vec (*sums)[2];                      /* [height]; without sub-scales, only of this chunk */
     uvec (*totals)[2];                   /* [height], where there are sub-scales */
 };
 
@@ -57,9 +64,21 @@ INLINE int tile_width(const struct tile *tile) {
     return tile->is_packed ? 2 : 1;
 }
 
+/* Four bits cannot overflow even if they are not centred. The input's sum then centres the product
+ * as it is scaled, which saves adding a start. */
+INLINE bool is_centred_by_sum(struct format format) {
+    return format.centre == -SUM_FACTOR && !format.has_subscales;
+}
+
 /* The byte that stands for zero in a slice. */
 INLINE int slice_zero(struct format format) {
+    if (is_centred_by_sum(format))
+        return format.centre;
     return format.centre ? zero_point(format.span) : format.bits == 8 ? BYTE_ZERO : 0;
+}
+
+INLINE int minimum_pairs(struct format format) {
+    return format.has_offset ? CHUNK / format.span / 2 : 0;
 }
 
 /* The quads that a partial sum can take without overflow. */
@@ -168,7 +187,7 @@ INLINE uvec run_start(struct format format, const struct tile *tile, const struc
     if (format.bits == 8 && tile->is_packed)
         return slice->start;
 #endif
-    if (!slice_zero(format))
+    if (!slice_zero(format) || is_centred_by_sum(format))
         return (uvec){0};
     if (tile->is_packed || !format.centre)
         return words_set(start);
@@ -212,7 +231,18 @@ INLINE uvec flat_dots(struct format format, const struct tile *tile,
                         zip_pairs_high(halves[0], halves[1]));
 }
 
-/* Adds slice `index` of the chunk, without its offset; `slices` has it for each vector. */
+INLINE void tile_add_offsets(const struct tile *tile, const struct slice *const slices[2],
+                             int index) {
+    UNROLL
+    for (int token = 0; token < tile->height; token++) {
+        UNROLL
+        for (int vector = 0; vector < tile_width(tile); vector++)
+            sum_add(tile, token, vector, slices[vector]->offset,
+                    vec_set(tile->input[token].sums[index]));
+    }
+}
+
+/* Adds slice `index` of the chunk; `slices` has it for each vector. */
 INLINE void tile_add_slice(struct format format, const struct tile *tile,
                            const struct slice *const slices[2], int index) {
     UNROLL
@@ -232,47 +262,45 @@ INLINE void tile_add_slice(struct format format, const struct tile *tile,
                     uvec *total = &tile->totals[token][vector];
                     *total = total_add(*total, partial, scale);
                 } else {
-                    ivec dot = format.bits == 8 ? (ivec)partial : partial_integers(partial);
-                    sum_add(tile, token, vector, vec_from_integers(dot),
-                            (vec)scale * tile->input[token].scales[index]);
+                    const struct quantized_chunk *input = &tile->input[token];
+                    vec dot = vec_from_integers(format.bits == 8 ? (ivec)partial
+                                                                 : partial_integers(partial));
+                    if (is_centred_by_sum(format))
+                        sum_add(tile, token, vector,
+                                vec_fma(dot, vec_set(input->scales[index]),
+                                        vec_set(input->sums[index])),
+                                (vec)scale);
+                    else
+                        sum_add(tile, token, vector, dot, (vec)scale * input->scales[index]);
                 }
             }
         }
     }
-}
-
-/* The sum of the scaled values that share an offset. Only one type needs it for half a slice, and
- * finds it in the start. */
-INLINE vec span_sum(struct format format, const struct quantized_chunk *input, int index,
-                    int span) {
-    if (format.span == SLICE)
-        return vec_set(input->sums[index]);
-    return vec_from_integers(partial_integers(words_set(input->starts[span][index]))) *
-           (input->scales[0] / (float)-zero_point(format.span));
-}
-
-INLINE void tile_add_offsets(struct format format, const struct tile *tile,
-                             const struct slice *const slices[2], int index) {
-    UNROLL
-    for (int span = 0; span < SLICE / format.span; span++) {
-        UNROLL
-        for (int token = 0; token < tile->height; token++) {
-            vec sum = span_sum(format, &tile->input[token], index, span);
-            UNROLL
-            for (int vector = 0; vector < tile_width(tile); vector++)
-                sum_add(tile, token, vector, slices[vector]->offsets[span], sum);
-        }
-    }
+    if (format.has_offset && !format.has_subscales)
+        tile_add_offsets(tile, slices, index);
 }
 
 /* Ends a chunk that has sub-scales. */
-INLINE void tile_add_totals(const struct tile *tile, const vec scales[2]) {
+INLINE void tile_add_totals(struct format format, const struct tile *tile,
+                            const struct chunk_scales *const scales[2]) {
     UNROLL
     for (int token = 0; token < tile->height; token++) {
+        const struct quantized_chunk *input = &tile->input[token];
+        const char *sums =
+            format.span == SLICE ? (const char *)input->slice_sums : (const char *)input->half_sums;
         UNROLL
-        for (int vector = 0; vector < tile_width(tile); vector++)
-            sum_add(tile, token, vector, total_floats(tile->totals[token][vector]),
-                    scales[vector] * tile->input[token].scales[0]);
+        for (int vector = 0; vector < tile_width(tile); vector++) {
+            vec total = total_floats(tile->totals[token][vector]) * scales[vector]->scale;
+            if (format.has_offset) {
+                ivec offsets = {0};
+                UNROLL
+                for (int i = 0; i < minimum_pairs(format); i++)
+                    offsets = pairs_add(offsets, scales[vector]->minimums[i],
+                                        words_broadcast(sums + 4 * i));
+                total = vec_fma(vec_from_integers(offsets), scales[vector]->offset_scale, total);
+            }
+            sum_add(tile, token, vector, total, vec_set(input->scale));
+        }
     }
 }
 
@@ -302,26 +330,32 @@ INLINE void emit_slice(struct sink *sink, struct slice *slice) {
             split_signs(to);
 #endif
         UNROLL
-        for (int span = 0; span < SLICE / format.span; span++) {
+        for (int span = 0; span < SLICE / format.span; span++)
             to->scales[span] = slice->scales[span];
-            if (format.has_offset)
-                to->offsets[span] = slice->offsets[span];
-        }
+        if (format.has_offset && !format.has_subscales)
+            to->offset = slice->offset;
     } else {
-        const struct slice *slices[2] = {slice, slice};
-        tile_add_slice(format, sink->tile, slices, sink->index);
-        if (format.has_offset)
-            tile_add_offsets(format, sink->tile, slices, sink->index);
+        tile_add_slice(format, sink->tile, (const struct slice *[2]){slice, slice}, sink->index);
     }
     sink->index++;
 }
 
-/* Follows the slices of a chunk that has sub-scales. */
+/* Follows the slices of a chunk that has sub-scales. With offsets, `minimums` has a byte for each
+ * span, which times `offset_scale` is its offset. */
+INLINE void emit_scales(struct sink *sink, vec scale, vec offset_scale, const uvec *minimums) {
+    struct chunk_scales own, *to = sink->packs ? &sink->packed->scales : &own;
+    to->scale = scale;
+    to->offset_scale = offset_scale;
+    UNROLL
+    for (int i = 0; i < minimum_pairs(sink->format); i++)
+        to->minimums[i] =
+            pick_bytes(minimums[i / 2], picks(i % 2 * 2, NO_BYTE, i % 2 * 2 + 1, NO_BYTE));
+    if (!sink->packs)
+        tile_add_totals(sink->format, sink->tile, (const struct chunk_scales *[2]){to, to});
+}
+
 INLINE void emit_scale(struct sink *sink, vec scale) {
-    if (sink->packs)
-        sink->packed->scale = scale;
-    else
-        tile_add_totals(sink->tile, (vec[2]){scale});
+    emit_scales(sink, scale, vec_zero(), NULL);
 }
 
 #endif

@@ -71,6 +71,10 @@ INLINE ivec dot_widen(uvec partial, uvec factors) {
     return (ivec)_mm256_madd_epi16((__m256i)partial, (__m256i)factors);
 }
 
+INLINE ivec pairs_add(ivec total, uvec a, uvec b) {
+    return total + dot_widen(a, b);
+}
+
 INLINE uvec byte_magnitudes(uvec x) {
     return (uvec)_mm256_abs_epi8((__m256i)x);
 }

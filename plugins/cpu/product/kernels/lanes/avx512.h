@@ -58,4 +58,8 @@ INLINE uvec dot_add(uvec partial, uvec w, uvec x) {
     return (uvec)_mm512_dpbusd_epi32((__m512i)partial, (__m512i)w, (__m512i)x);
 }
 
+INLINE ivec pairs_add(ivec total, uvec a, uvec b) {
+    return total + (ivec)_mm512_madd_epi16((__m512i)a, (__m512i)b);
+}
+
 #endif

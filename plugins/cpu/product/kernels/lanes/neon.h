@@ -53,4 +53,10 @@ INLINE uvec dot_add(uvec partial, uvec w, uvec x) {
     return (uvec)vdotq_s32((int32x4_t)partial, (int8x16_t)w, (int8x16_t)x);
 }
 
+INLINE ivec pairs_add(ivec total, uvec a, uvec b) {
+    int16x4_t factors = vget_low_s16((int16x8_t)b);
+    int32x4_t sum = vmlal_lane_s16((int32x4_t)total, vmovn_s32((int32x4_t)a), factors, 0);
+    return (ivec)vmlal_lane_s16(sum, vshrn_n_s32((int32x4_t)a, 16), factors, 1);
+}
+
 #endif

@@ -89,4 +89,9 @@ INLINE ivec dot_widen(uvec partial, uvec factors) {
     return (((ivec)(partial << 16) >> 16) + ((ivec)partial >> 16)) * ((ivec)factors >> 16);
 }
 
+INLINE ivec pairs_add(ivec total, uvec a, uvec b) {
+    return total + ((ivec)(a << 16) >> 16) * ((ivec)(b << 16) >> 16) +
+           ((ivec)a >> 16) * ((ivec)b >> 16);
+}
+
 #endif
