@@ -147,7 +147,7 @@ enum {
     TARE_CALIBRATE_AGAIN = 1 /* also devices that have been measured before */
 };
 
-/* Times the devices that plans may use and whose costs were not given, for at most two seconds and
+/* Times the devices that plans may use and whose costs were not given, for about two seconds and
  * within the budgets, and keeps the figures in the cache folder for later runtimes. Software GPUs
  * are not timed. No other thread may use the runtime meanwhile. */
 TARE_API tare_status tare_runtime_calibrate(tare_runtime *runtime, uint32_t flags,

@@ -247,7 +247,7 @@ static tare_status time_devices(struct calibration *calibration, uint32_t flags,
         calibration->probe.held_bytes = bytes;
         double shares = device->own->kind == TARE_DEVICE_CPU ? 2 : 1;
         calibration->probe.deadline = now + (deadline - now) * shares / (shares + --count);
-        if (calibration->weight_bytes >= LEAST_WEIGHT_BYTES && now < deadline)
+        if (calibration->weight_bytes >= LEAST_WEIGHT_BYTES)
             status = time_device(calibration, device);
     }
     return status;
