@@ -86,8 +86,8 @@ Test(voice, stays_as_it_was_when_another_is_refused) {
             "neither a file nor one of the model's 1, such as 'v2/tiny_speaker'");
     REFUSED(tare_speaker_set_voice(speaker, bark_fixture("long.json"), &error), TARE_ERROR_FORMAT,
             "is not an .npz file");
-    REFUSED(tare_speaker_set_voice(speaker, fixture("forms/records.pt"), &error),
-            TARE_ERROR_FORMAT, "lacks the member semantic_prompt.npy");
+    REFUSED(tare_speaker_set_voice(speaker, fixture("forms/records.pt"), &error), TARE_ERROR_FORMAT,
+            "lacks the member semantic_prompt.npy");
     /* Its last array is spoilt, so the first two have been read by then. */
     size_t bytes = file_bytes(bark_fixture("brief.npz"));
     char *archive = read_file(bark_fixture("brief.npz"));
