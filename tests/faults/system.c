@@ -22,10 +22,16 @@
 struct taken taken;
 
 #define EXPORTED __attribute__((visibility("default")))
+static void *find_next(void *_Atomic *next, const char *name) {
+    if (!*next)
+        *next = dlsym(RTLD_NEXT, name);
+    return *next;
+}
+
 #define NEXT(name)                                                                                 \
     ({                                                                                             \
         static void *_Atomic next;                                                                 \
-        (__typeof__(&(name)))(next ? next : (next = dlsym(RTLD_NEXT, #name)));                     \
+        (__typeof__(&(name)))find_next(&next, #name);                                              \
     })
 
 static bool is_in_tare(const void *address) {
