@@ -7,7 +7,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-TestSuite(models, .init = keep_plugins, .fini = end_test, .timeout = 600);
+TestSuite(models, .init = keep_plugins, .fini = end_test, .timeout = 300);
 
 #define SMALL MODEL(.context_tokens = 48, .batch_tokens = 4)
 #define LOADS (ONLY(INJECT_ALLOCATOR) | ONLY(INJECT_THREAD) | READING)
