@@ -14,6 +14,7 @@ from __future__ import annotations
 
 import argparse
 import ctypes
+import json
 import random
 import sys
 import tempfile
@@ -111,6 +112,18 @@ def tare_ids(library: ctypes.CDLL, path: Path, texts: list[str], flags: int) -> 
     return ids
 
 
+def without_control_pieces(tokenizer: Tokenizer) -> Tokenizer:
+    """Unigram finds these in any text, which tare on purpose does not. No word holds a space."""
+    content = json.loads(tokenizer.to_str())
+    if content["model"]["type"] != "Unigram":
+        return tokenizer
+    pieces = content["model"]["vocab"]
+    for token in content["added_tokens"]:
+        if token["special"] and token["id"] < len(pieces):
+            pieces[token["id"]][0] += " "
+    return Tokenizer.from_str(json.dumps(content))
+
+
 def reference(folder: Path, count: int, seed: int) -> tuple[list[str], dict[int, list[list[int]]]]:
     """The texts, and their ids for each value of the flags."""
     rng = random.Random(seed)
@@ -128,8 +141,9 @@ def reference(folder: Path, count: int, seed: int) -> tuple[list[str], dict[int,
     texts = ["." + text if text.startswith(around) else text for text in texts]
     expected = {}
     for flags in PLAIN, SPECIAL:
-        tokenizer.encode_special_tokens = flags == PLAIN
-        encodings = tokenizer.encode_batch_fast(texts, add_special_tokens=flags == SPECIAL)
+        used = without_control_pieces(tokenizer) if flags == PLAIN else tokenizer
+        used.encode_special_tokens = flags == PLAIN
+        encodings = used.encode_batch_fast(texts, add_special_tokens=flags == SPECIAL)
         expected[flags] = [encoding.ids for encoding in encodings]
     return texts, expected
 

@@ -17,12 +17,14 @@ import io
 import json
 import random
 import shutil
+import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 import gguf
 import sentencepiece
+from sentencepiece.sentencepiece_model_pb2 import ModelProto
 from tokenizers import (
     AddedToken,
     Regex,
@@ -272,26 +274,34 @@ def save_other_options(trained: tuple[dict[str, int], Merges]) -> None:
 # ---- SentencePiece ----
 
 
-def train_pieces(name: str, size: int, **options: Any) -> Any:
-    """Trains and records a model with LLaMA's settings."""
+def train(size: int, **options: Any) -> bytes:
     model = io.BytesIO()
     sentencepiece.SentencePieceTrainer.train(
         sentence_iterator=iter(text.replace("\0", "") for text in CORPUS),
         model_writer=model,
-        model_type="bpe",
         vocab_size=size,
         character_coverage=1.0,
-        normalization_rule_name="identity",
-        remove_extra_whitespaces=False,
-        allow_whitespace_only_pieces=True,
         minloglevel=2,
         **options,
     )
-    pieces = sentencepiece.SentencePieceProcessor(model_proto=model.getvalue())
+    return model.getvalue()
+
+
+def train_pieces(name: str, size: int, **options: Any) -> Any:
+    """Trains and records a model with LLaMA's settings."""
+    model = train(
+        size,
+        model_type="bpe",
+        normalization_rule_name="identity",
+        remove_extra_whitespaces=False,
+        allow_whitespace_only_pieces=True,
+        **options,
+    )
+    pieces = sentencepiece.SentencePieceProcessor(model_proto=model)
     plain = [pieces.encode(text) for text in ALL_TEXTS]
     # The package never parses control tokens, so it has no "special" ids to give.
     write_json(FOLDER / name / "expected.json", {"plain": plain})
-    (FOLDER / name / "tokenizer.model").write_bytes(model.getvalue())
+    (FOLDER / name / "tokenizer.model").write_bytes(model)
     return pieces
 
 
@@ -344,6 +354,34 @@ def save_sentencepiece_kinds() -> None:
     split = converted(pieces, byte_fallback=False)
     split.pre_tokenizer = pre.Metaspace(prepend_scheme="always", split=True)
     save("metaspace-split", split, 1)
+
+
+# ---- Unigram ----
+
+# Code points in hexadecimal. One key begins another, and some begin graphemes that are long or short.
+RULES = "9\t20|A\t20|D\t20|A0\t20|4\t|FB01\t66 69|B2\t32|65 301\tE9|61 323\t1EA1|61 323 301\t41|1F44D\t2B"
+
+
+def save_unigram_kinds() -> None:
+    """In the two shapes that XLM-RoBERTa's tokenizer has been published in."""
+    with tempfile.NamedTemporaryFile("w", encoding="ascii") as rules:
+        print(RULES.replace("|", "\n"), file=rules, flush=True)
+        data = train(200, normalization_rule_tsv=rules.name, hard_vocab_limit=False)
+    trained = ModelProto.FromString(data)
+    # The package finds a special token that is also a piece in any text, which tare never does.
+    pieces = [("<?>", 0.0), *((piece.piece, piece.score) for piece in trained.pieces[3:])]
+    mapped = normalizers.Precompiled(trained.normalizer_spec.precompiled_charsmap)
+    squeezed = [mapped, normalizers.Strip(left=False), normalizers.Replace(Regex(" {2,}"), SPACE)]
+    for name, steps, cuts in (
+        ("unigram", [mapped], [pre.WhitespaceSplit()]),
+        ("unigram-squeezed", squeezed, []),
+    ):
+        tokenizer = Tokenizer(models.Unigram(pieces, 0))
+        tokenizer.normalizer = normalizers.Sequence(steps)
+        tokenizer.pre_tokenizer = pre.Sequence([*cuts, pre.Metaspace()])
+        tokenizer.add_special_tokens(["<?>", "<s>", "</s>"])
+        tokenizer.post_processor = template(tokenizer, "<s> $A </s>")
+        save(name, tokenizer, 1)
 
 
 # ---- WordPiece ----
@@ -419,6 +457,7 @@ def main() -> None:
     save_published_kinds(trained)
     save_other_options(trained)
     save_sentencepiece_kinds()
+    save_unigram_kinds()
     save_wordpiece_kinds()
 
 

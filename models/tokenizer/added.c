@@ -92,17 +92,10 @@ static void take_match(struct text text, const struct added_node *node, size_t b
     size_t taken = match->end;
     match->token = node->token;
     match->resume = end;
-    while (node->flags & ADDED_STRIP_LEFT && begin > taken &&
-           character_is_space(text_character_before(text, begin))) {
-        do
-            begin--;
-        while (is_continuation(text.start[begin]));
-    }
+    if (node->flags & ADDED_STRIP_LEFT)
+        begin = text_space_begin(text, taken, begin);
     match->begin = max_u64(begin, taken);
-    if (node->flags & ADDED_STRIP_RIGHT)
-        for (end = max_u64(end, taken); character_is_space(text_character_at(text, end));)
-            end = text_next(text, end);
-    match->end = end;
+    match->end = node->flags & ADDED_STRIP_RIGHT ? text_space_end(text, max_u64(end, taken)) : end;
 }
 
 bool added_next(const struct added_tokens *added, const struct vocabulary *vocabulary,

@@ -131,8 +131,8 @@ static bool put_merged(struct bpe_encoder *encoder, struct text word) {
     if (!memory_reserve(encoder->allocator, &encoder->workspace, bytes,
                         2 * sizeof(uint64_t) + sizeof(struct link) + 1))
         return false;
-    struct merging merging = {encoder->bpe, word, encoder->workspace,
-                              (struct link *)(encoder->workspace + 2 * bytes)};
+    uint64_t *tree = encoder->workspace;
+    struct merging merging = {encoder->bpe, word, tree, (struct link *)(tree + 2 * bytes)};
     if (encoder->bpe->drops_text)
         merging.word = drop_unknown(encoder->bpe, word, (char *)(merging.links + bytes));
     if (merging.word.bytes > 0)
@@ -169,10 +169,9 @@ static bool put_cached(struct bpe_encoder *encoder, struct text word) {
 /* SentencePiece takes a whole text as one word. But no merge crosses a place whose two bytes are
  * never neighbours in a piece, so the stretches between such places are merged on their own. */
 static bool put_stretches(struct bpe_encoder *encoder, struct text word) {
-    const uint8_t *bytes = (const uint8_t *)word.start;
     size_t begin = 0;
     for (size_t i = 1; encoder->bpe->neighbours && i < word.bytes; i++) {
-        if (encoder->bpe->neighbours[bytes[i - 1]][bytes[i] / 8] >> bytes[i] % 8 & 1 ||
+        if (bpe_may_join(encoder->bpe, word.start[i - 1], word.start[i]) ||
             is_continuation(word.start[i]))
             continue;
         if (!put_cached(encoder, text_part(word, begin, i)))
@@ -201,8 +200,7 @@ static inline bool make_room(struct bpe_encoder *encoder, size_t count) {
     return true;
 }
 
-/* Pieces hold a space where their file has METASPACE, so words must too. */
-static bool restore_spaces(struct bpe_encoder *encoder, struct text *word) {
+bool bpe_restore_spaces(struct bpe_encoder *encoder, struct text *word) {
     if (!memory_reserve(encoder->allocator, &encoder->word, word->bytes, 1))
         return false;
     *word = (struct text){encoder->word, metaspace_decode(*word, encoder->word)};
@@ -211,7 +209,7 @@ static bool restore_spaces(struct bpe_encoder *encoder, struct text *word) {
 
 bool bpe_append_word(struct bpe_encoder *encoder, struct text word) {
     const struct bpe *bpe = encoder->bpe;
-    if (bpe->vocabulary.spelling == SPELLING_CHARACTERS && !restore_spaces(encoder, &word))
+    if (bpe->vocabulary.spelling == SPELLING_CHARACTERS && !bpe_restore_spaces(encoder, &word))
         return false;
     tare_token whole =
         bpe->takes_whole_words ? vocabulary_find_normal(&bpe->vocabulary, word) : TARE_NO_TOKEN;

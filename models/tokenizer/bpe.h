@@ -43,6 +43,12 @@ tare_status bpe_add_merge(struct bpe *bpe, struct text left, struct text right, 
 tare_status bpe_add_merge_line(struct bpe *bpe, struct text line, tare_error *error);
 tare_status bpe_finish(struct bpe *bpe, tare_error *error);
 
+/* Whether a piece may hold these two bytes side by side. */
+static inline bool bpe_may_join(const struct bpe *bpe, char left, char right) {
+    return !bpe->neighbours ||
+           bpe->neighbours[(uint8_t)left][(uint8_t)right / 8] >> (uint8_t)right % 8 & 1;
+}
+
 /* Collects the tokens of one text. Its functions give false if memory was refused. */
 struct bpe_encoder {
     const struct bpe *bpe;
@@ -52,7 +58,7 @@ struct bpe_encoder {
     size_t token_room;
 
     char *word;
-    uint64_t *workspace;
+    void *workspace;
     struct cached_word *cache;
     uint32_t cache_count;
 };
@@ -61,6 +67,9 @@ bool bpe_encoder_start(struct bpe_encoder *encoder, const struct bpe *bpe,
                        const tare_allocator *allocator, size_t text_bytes);
 void bpe_encoder_finish(struct bpe_encoder *encoder);
 bool bpe_append_token(struct bpe_encoder *encoder, tare_token token);
+/* Pieces hold a space where their file has METASPACE, so words must too. This moves one to the
+ * encoder's memory, until the next. */
+bool bpe_restore_spaces(struct bpe_encoder *encoder, struct text *word);
 /* The word is not empty, and has at most INT32_MAX bytes. */
 bool bpe_append_word(struct bpe_encoder *encoder, struct text word);
 

@@ -1,6 +1,7 @@
 /* What one encoding may still spend on the searches whose cost a tokenizer's files decide: for its
- * patterns, its added tokens and WordPiece's pieces. This keeps the time of all linear in the text.
- * A unit is about one byte compared. A search gives up, with any result, once it has run out. */
+ * patterns, its added tokens and the pieces of WordPiece and Unigram. This keeps the time of all
+ * linear in the text. A unit is about one byte compared. A search gives up, with any result, once
+ * it has run out. */
 #ifndef TARE_MODELS_TOKENIZER_EFFORT_H
 #define TARE_MODELS_TOKENIZER_EFFORT_H
 
@@ -25,6 +26,11 @@ static inline bool effort_is_spent(const struct effort *effort) {
 static inline bool effort_spend(struct effort *effort, uint64_t units) {
     effort->left -= (int64_t)units;
     return !effort_is_spent(effort);
+}
+
+/* The same for one search of the vocabulary. */
+static inline bool effort_spend_hashing(struct effort *effort, uint64_t bytes) {
+    return effort_spend(effort, 1 + bytes / sizeof(uint64_t));
 }
 
 #endif

@@ -119,6 +119,8 @@ static tare_status split_words(struct encoding *encoding, uint32_t index, struct
 
 static bool append_word(struct encoding *encoding, struct text word) {
     const tare_tokenizer *tokenizer = encoding->tokenizer;
+    if (tokenizer->unigram.scores)
+        return unigram_append_word(&tokenizer->unigram, &encoding->output, word, &encoding->effort);
     return vocabulary_has_words(&tokenizer->bpe.vocabulary)
                ? wordpiece_append_word(&encoding->output, word, tokenizer->max_word_characters,
                                        &encoding->effort)
@@ -259,7 +261,7 @@ static bool append_list(struct bpe_encoder *output, const struct token_list *lis
 }
 
 /* A text that spells its own start token, as a chat format does, gets no second one. Models
- * with WordPiece have no such formats. */
+ * with WordPiece or Unigram have no such formats. */
 static void drop_repeated_start(struct bpe_encoder *output, const struct token_list *before) {
     size_t count = before->count;
     tare_token *tokens = output->tokens;
@@ -279,7 +281,8 @@ static tare_status encode_whole(struct encoding *encoding, struct text text, boo
                       encoding->marks.bytes, encode_plain);
     if (status || (status = effort_status(encoding)) || !add_special)
         return status;
-    if (encoding->allow_control && !vocabulary_has_words(&tokenizer->bpe.vocabulary))
+    if (encoding->allow_control && !vocabulary_has_words(&tokenizer->bpe.vocabulary) &&
+        !tokenizer->unigram.scores)
         drop_repeated_start(&encoding->output, &tokenizer->before);
     return memory_status(encoding, append_list(&encoding->output, &tokenizer->after));
 }

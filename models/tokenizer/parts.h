@@ -12,6 +12,7 @@
 #include "models/tokenizer/steps.h"
 #include "models/tokenizer/template.h"
 #include "models/tokenizer/tokenizer.h"
+#include "models/tokenizer/unigram.h"
 #include "models/tokenizer/wordpiece.h"
 #include "support/handle.h"
 
@@ -32,9 +33,10 @@ struct tare_tokenizer {
     struct added_tokens added;
     struct added_tokens added_normalized; /* found after the normalisers */
     struct steps steps;
-    struct bpe bpe;               /* for WordPiece, only its vocabulary and unknown token */
+    struct bpe bpe;               /* WordPiece and Unigram use its vocabulary and unknown token */
     uint64_t max_word_characters; /* for WordPiece */
-    struct token_list before;     /* a whole text */
+    struct unigram unigram;
+    struct token_list before; /* a whole text */
     struct token_list after;
     struct token_list ends;
     struct chat_template chat;

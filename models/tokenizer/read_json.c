@@ -19,13 +19,39 @@ struct reading {
     uint32_t merge_count;
 };
 
+/* Unigram lists its pieces in order, each as a text and a score. */
+static tare_status take_scored(tare_tokenizer *tokenizer, const struct value *item,
+                               tare_error *error) {
+    struct vocabulary *vocabulary = &tokenizer->bpe.vocabulary;
+    struct unigram *unigram = &tokenizer->unigram;
+    const struct value *text = value_item(item, 0), *number = value_item(item, 1);
+    uint32_t token = vocabulary->count;
+    if (!value_string(text) || !number ||
+        (number->kind != VALUE_REAL && number->kind != VALUE_INTEGER))
+        return fail(error, TARE_ERROR_FORMAT, "piece %u is not a text and a score", token);
+    tare_status status =
+        vocabulary_set(vocabulary, token, text_of_value(text), PIECE_NORMAL, error);
+    if (status)
+        return status;
+    if (!memory_reserve(vocabulary->text.allocator, &unigram->scores, token + 1,
+                        sizeof *unigram->scores))
+        return fail_memory(error, "reading the vocabulary");
+    double score = number->kind == VALUE_REAL ? number->real : (double)number->integer;
+    unigram->scores[token] = score;
+    if (token == 0 || score < unigram->lowest_score)
+        unigram->lowest_score = score;
+    return TARE_OK;
+}
+
 static tare_status take_piece(void *context, const struct value *item, uint32_t name_bytes,
                               tare_error *error) {
     const struct reading *reading = context;
-    /* Other models list their pieces in an array. They are refused once their type is known. */
+    tare_tokenizer *tokenizer = reading->folder->tokenizer;
     if (!item->name)
-        return TARE_OK;
-    return vocabulary_set(&reading->folder->tokenizer->bpe.vocabulary, value_natural(item),
+        return take_scored(tokenizer, item, error);
+    if (tokenizer->unigram.scores)
+        return fail(error, TARE_ERROR_FORMAT, "has two vocabularies");
+    return vocabulary_set(&tokenizer->bpe.vocabulary, value_natural(item),
                           (struct text){item->name, name_bytes}, PIECE_NORMAL, error);
 }
 
@@ -101,6 +127,22 @@ static tare_status read_wordpiece(struct folder *folder, const struct value *mod
     tokenizer->bpe.unknown = vocabulary_search(&tokenizer->bpe.vocabulary, unknown);
     if (tokenizer->bpe.unknown == TARE_NO_TOKEN)
         return fail(error, TARE_ERROR_FORMAT, "lacks its unk_token, '%s'", unknown.start);
+    return TARE_OK;
+}
+
+static tare_status read_unigram(tare_tokenizer *tokenizer, const struct value *model,
+                                tare_error *error) {
+    const struct value *type = value_member(model, "type");
+    if (type && !value_equals(type, "Unigram"))
+        return fail(error, TARE_ERROR_FORMAT, "gives scores to the pieces of the model '%s'",
+                    text_of_value(type).start);
+    if (value_boolean(value_member(model, "byte_fallback"), false))
+        return fail(error, TARE_ERROR_UNSUPPORTED,
+                    "sets model.byte_fallback, which tare does not support in Unigram");
+    tokenizer->bpe.unknown =
+        tokenizer_token(tokenizer, value_natural(value_member(model, "unk_id")));
+    if (tokenizer->bpe.unknown == TARE_NO_TOKEN)
+        return fail(error, TARE_ERROR_FORMAT, "model.unk_id names no token");
     return TARE_OK;
 }
 
@@ -200,23 +242,29 @@ tare_status folder_read_tokenizer_json(struct folder *folder, const struct file 
 
     const struct value *model = value_member(&root, "model");
     enum spelling spelling;
-    bool has_words = is_wordpiece(model);
-    if ((status = has_words ? read_wordpiece(folder, model, error) : check_bpe(model, error)) ||
+    bool has_scores = tokenizer->unigram.scores, has_words = !has_scores && is_wordpiece(model);
+    bool has_merges = !has_scores && !has_words;
+    if ((status = has_merges  ? check_bpe(model, error)
+                  : has_words ? read_wordpiece(folder, model, error)
+                              : read_unigram(tokenizer, model, error)) ||
         (status = folder_read_steps(folder, &root, &spelling, error)))
         return status;
     if (has_words != (spelling == SPELLING_CONTINUED))
         return fail(error, TARE_ERROR_UNSUPPORTED,
                     "has only one of WordPiece and BertPreTokenizer, which tare supports together");
+    if (has_scores && spelling != SPELLING_CHARACTERS)
+        return fail(error, TARE_ERROR_UNSUPPORTED,
+                    "has Unigram with ByteLevel, which tare does not support");
     if (spelling == SPELLING_CHARACTERS &&
         value_boolean(value_member(model, "byte_fallback"), false))
         mark_byte_pieces(&bpe->vocabulary);
     if ((status = folder_seal(folder, value_member(&root, "added_tokens"), spelling, error)) ||
-        (status = has_words ? TARE_OK : add_merges(&reading, bpe, error)) ||
+        (status = has_merges ? add_merges(&reading, bpe, error) : TARE_OK) ||
         (status = read_processor(folder, value_member(&root, "post_processor"), error)))
         return status;
     bpe->takes_whole_words = value_boolean(value_member(model, "ignore_merges"), false);
     bpe->fuses_unknown = value_boolean(value_member(model, "fuse_unk"), false);
-    if (!has_words)
+    if (has_merges)
         bpe->unknown =
             vocabulary_find(&bpe->vocabulary, text_of_value(value_member(model, "unk_token")));
     folder->has_template = true;

@@ -33,6 +33,16 @@ static tare_status add_replace(struct translation *translation, struct text from
     return steps_add_replace(translation->steps, from, to, translation->error);
 }
 
+static tare_status read_replace(struct translation *translation, const struct value *record) {
+    const struct value *pattern = value_find(record, "pattern.Regex");
+    struct text to = text_of_value(value_member(record, "content"));
+    if (!pattern)
+        return add_replace(translation, text_of_value(value_find(record, "pattern.String")), to);
+    return value_equals(pattern, " {2,}")
+               ? steps_add_squeeze(translation->steps, to, translation->error)
+               : refuse(translation, "normaliser that replaces the pattern", pattern);
+}
+
 static tare_status read_normalizer(struct translation *translation, const struct value *record) {
     static const char *const forms[] = {
         [FORM_NFC] = "NFC", [FORM_NFD] = "NFD", [FORM_NFKC] = "NFKC", [FORM_NFKD] = "NFKD"};
@@ -46,15 +56,19 @@ static tare_status read_normalizer(struct translation *translation, const struct
                                         translation->error);
     if (value_equals(type, "Lowercase"))
         return steps_add_map(translation->steps, MAP_LOWER, translation->error);
+    if (value_equals(type, "Precompiled"))
+        return steps_add_charmap(translation->steps,
+                                 text_of_value(value_member(record, "precompiled_charsmap")),
+                                 translation->error);
+    if (value_equals(type, "Strip"))
+        return steps_add_strip(
+            translation->steps, value_boolean(value_member(record, "strip_left"), true),
+            value_boolean(value_member(record, "strip_right"), true), translation->error);
     if (value_equals(type, "Prepend"))
         return steps_add_prefix(translation->steps, text_of_value(value_member(record, "prepend")),
                                 PREFIX_ALWAYS, translation->error);
-    if (value_equals(type, "Replace") && value_find(record, "pattern.Regex"))
-        return refuse(translation, "normaliser that replaces the pattern",
-                      value_find(record, "pattern.Regex"));
     if (value_equals(type, "Replace"))
-        return add_replace(translation, text_of_value(value_find(record, "pattern.String")),
-                           text_of_value(value_member(record, "content")));
+        return read_replace(translation, record);
     if (!value_equals(type, "Sequence"))
         return refuse(translation, "normaliser", type);
     const struct value *list = value_member(record, "normalizers");
@@ -148,6 +162,8 @@ static tare_status read_pre_tokenizer(struct translation *translation, const str
         return read_metaspace(translation, record);
     if (value_equals(type, "Split"))
         return read_split(translation, record);
+    if (value_equals(type, "WhitespaceSplit"))
+        return add_split(translation, (struct split){text_of("\\s+"), .rule = SPLIT_REMOVED}, NULL);
     if (value_equals(type, "Punctuation"))
         return add_split(translation, (struct split){.pattern = text_of("[\\p{P}$+<=>^`|~]")},
                          value_member(record, "behavior"));

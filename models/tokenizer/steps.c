@@ -7,8 +7,10 @@
 enum { MAX_GROWTH = 300 };
 
 void steps_free(struct steps *steps) {
-    for (uint32_t i = 0; i < steps->count; i++)
+    for (uint32_t i = 0; i < steps->count; i++) {
         pattern_free(steps->list[i].pattern);
+        memory_free(steps->list[i].charmap);
+    }
 }
 
 /* The figures for the normal forms are those of Unicode's annex 15. */
@@ -16,7 +18,10 @@ static uint64_t growth_of(const struct step *step) {
     switch (step->kind) {
     case STEP_NORMALIZE:
         return step->form == FORM_NFC || step->form == FORM_NFD ? 3 : 11;
+    case STEP_CHARMAP:
+        return charmap_growth(step->charmap);
     case STEP_REPLACE:
+    case STEP_SQUEEZE:
         return max_u64(divide_up(strlen(step->to), strlen(step->from)), 1);
     case STEP_PREFIX: /* a part may be a single byte */
         return 1 + strlen(step->to);
@@ -71,6 +76,26 @@ tare_status steps_add_replace(struct steps *steps, struct text from, struct text
     return status ? status : add(steps, &step, error);
 }
 
+tare_status steps_add_squeeze(struct steps *steps, struct text to, tare_error *error) {
+    struct step step = {.kind = STEP_SQUEEZE, .from = "  "};
+    tare_status status = copy_text(step.to, to, error);
+    return status ? status : add(steps, &step, error);
+}
+
+tare_status steps_add_strip(struct steps *steps, bool left, bool right, tare_error *error) {
+    return add(steps,
+               &(struct step){.kind = STEP_STRIP, .strips_left = left, .strips_right = right},
+               error);
+}
+
+tare_status steps_add_charmap(struct steps *steps, struct text base64, tare_error *error) {
+    struct step step = {.kind = STEP_CHARMAP};
+    tare_status status = charmap_create(steps->allocator, base64, &step.charmap, error);
+    if (!status && (status = add(steps, &step, error)))
+        memory_free(step.charmap);
+    return status;
+}
+
 tare_status steps_add_prefix(struct steps *steps, struct text prefix, enum prefix_rule rule,
                              tare_error *error) {
     struct step step = {.kind = STEP_PREFIX, .prefix_rule = rule};
@@ -95,13 +120,16 @@ tare_status steps_add_split(struct steps *steps, const struct split *split, tare
                                     &steps->list[steps->count - 1].pattern, error);
 }
 
-static bool append_replaced(struct text_buffer *buffer, struct text text, struct text from,
-                            struct text to) {
+static bool append_replaced(struct text_buffer *buffer, struct text text, const struct step *step) {
+    struct text from = text_of(step->from), to = text_of(step->to);
     for (const char *found; (found = memmem(text.start, text.bytes, from.start, from.bytes));) {
         size_t offset = (size_t)(found - text.start);
         if (!text_append(buffer, text_part(text, 0, offset)) || !text_append(buffer, to))
             return false;
-        text = text_part(text, offset + from.bytes, text.bytes);
+        offset += from.bytes;
+        while (step->kind == STEP_SQUEEZE && offset < text.bytes && text.start[offset] == ' ')
+            offset++;
+        text = text_part(text, offset, text.bytes);
     }
     return text_append(buffer, text);
 }
@@ -118,6 +146,12 @@ bool step_rewrite(const struct step *step, enum onset onset, struct text_buffer 
     struct text to = text_of(step->to);
     if (step->kind == STEP_PREFIX && !takes_prefix(step, onset, *text))
         return true;
+    if (step->kind == STEP_STRIP) {
+        size_t begin = step->strips_left ? text_space_end(*text, 0) : 0;
+        size_t end = step->strips_right ? text_space_begin(*text, begin, text->bytes) : text->bytes;
+        *text = text_part(*text, begin, end);
+        return true;
+    }
     buffer->bytes = 0;
     if (!memory_reserve(buffer->allocator, &buffer->start, text->bytes + to.bytes, 1))
         return false;
@@ -126,8 +160,10 @@ bool step_rewrite(const struct step *step, enum onset onset, struct text_buffer 
         ok = text_append_normalized(buffer, *text, step->form);
     else if (step->kind == STEP_MAP)
         ok = text_append_mapped(buffer, *text, step->maps);
-    else if (step->kind == STEP_REPLACE)
-        ok = append_replaced(buffer, *text, text_of(step->from), to);
+    else if (step->kind == STEP_CHARMAP)
+        ok = charmap_append(step->charmap, buffer, *text);
+    else if (step->kind == STEP_REPLACE || step->kind == STEP_SQUEEZE)
+        ok = append_replaced(buffer, *text, step);
     else
         ok = text_append(buffer, to) && text_append(buffer, *text);
     *text = (struct text){buffer->start, buffer->bytes};

@@ -4,6 +4,7 @@
 #define TARE_MODELS_TOKENIZER_STEPS_H
 
 #include "models/tokenizer/characters.h"
+#include "models/tokenizer/charmap.h"
 #include "models/tokenizer/pattern.h"
 
 enum { MAX_STEPS = 16, MAX_STEP_TEXT_BYTES = 16 };
@@ -11,10 +12,13 @@ enum { MAX_STEPS = 16, MAX_STEP_TEXT_BYTES = 16 };
 enum step_kind {
     STEP_NORMALIZE,
     STEP_REPLACE, /* each `from` becomes `to` */
-    STEP_PREFIX,  /* puts `to` in front */
-    STEP_MAP,     /* changes single characters */
-    STEP_SPLIT,   /* the later steps work on each part */
-    STEP_WORDS    /* splits as text_take_word does */
+    STEP_SQUEEZE, /* each run of two or more spaces becomes `to` */
+    STEP_STRIP,   /* takes white space off the ends */
+    STEP_CHARMAP,
+    STEP_PREFIX, /* puts `to` in front */
+    STEP_MAP,    /* changes single characters */
+    STEP_SPLIT,  /* the later steps work on each part */
+    STEP_WORDS   /* splits as text_take_word does */
 };
 
 enum prefix_rule { PREFIX_ALWAYS, PREFIX_IF_MISSING, PREFIX_IF_MISSING_AT_START };
@@ -39,6 +43,8 @@ struct step {
     enum step_kind kind;
     enum normal_form form;
     uint32_t maps;
+    bool strips_left, strips_right;
+    struct charmap *charmap;
     char from[MAX_STEP_TEXT_BYTES + 1];
     char to[MAX_STEP_TEXT_BYTES + 1];
     enum prefix_rule prefix_rule;
@@ -59,6 +65,9 @@ void steps_free(struct steps *steps);
 tare_status steps_add_form(struct steps *steps, enum normal_form form, tare_error *error);
 tare_status steps_add_replace(struct steps *steps, struct text from, struct text to,
                               tare_error *error);
+tare_status steps_add_squeeze(struct steps *steps, struct text to, tare_error *error);
+tare_status steps_add_strip(struct steps *steps, bool left, bool right, tare_error *error);
+tare_status steps_add_charmap(struct steps *steps, struct text base64, tare_error *error);
 tare_status steps_add_prefix(struct steps *steps, struct text prefix, enum prefix_rule rule,
                              tare_error *error);
 tare_status steps_add_map(struct steps *steps, uint32_t maps, tare_error *error);
@@ -72,8 +81,8 @@ struct split {
 };
 tare_status steps_add_split(struct steps *steps, const struct split *split, tare_error *error);
 
-/* Runs a step that does not split, on text that is not empty. `*text` is left as it is, or moves to
- * the buffer. False if memory was refused. */
+/* Runs a step that does not split, on text that is not empty. `*text` stays where it is, or moves
+ * to the buffer. False if memory was refused. */
 bool step_rewrite(const struct step *step, enum onset onset, struct text_buffer *buffer,
                   struct text *text);
 /* Runs the normalisers in the same way, each with a buffer of its own. */

@@ -62,6 +62,19 @@ bool character_is_word(int32_t character) {
            category == UTF8PROC_CATEGORY_PC || character == 0x200C || character == 0x200D;
 }
 
+size_t text_space_end(struct text text, size_t begin) {
+    while (character_is_space(text_character_at(text, begin)))
+        begin = text_next(text, begin);
+    return begin;
+}
+
+size_t text_space_begin(struct text text, size_t least, size_t end) {
+    while (end > least && character_is_space(text_character_before(text, end)))
+        while (is_continuation(text.start[--end]))
+            continue;
+    return end;
+}
+
 bool text_append(struct text_buffer *buffer, struct text text) {
     if (!memory_reserve(buffer->allocator, &buffer->start, buffer->bytes + text.bytes, 1))
         return false;

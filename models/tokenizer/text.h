@@ -58,6 +58,10 @@ int32_t text_character_at(struct text text, size_t offset);
 int32_t text_character_before(struct text text, size_t offset);
 bool character_is_space(int32_t character);
 bool character_is_word(int32_t character);
+/* Where the white space that begins at `begin` ends; and where that which ends at `end` begins, but
+ * no earlier than `least`. */
+size_t text_space_end(struct text text, size_t begin);
+size_t text_space_begin(struct text text, size_t least, size_t end);
 
 /* Growing text. Start from `{.allocator = a}`, and give `start` to memory_free. */
 struct text_buffer {

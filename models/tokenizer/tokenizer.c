@@ -90,6 +90,7 @@ void tare_tokenizer_release(tare_tokenizer *tokenizer) {
     added_free(&tokenizer->added_normalized);
     steps_free(&tokenizer->steps);
     bpe_free(&tokenizer->bpe);
+    memory_free(tokenizer->unigram.scores);
     memory_free(tokenizer->chat.text);
     memory_free(tokenizer);
     tare_runtime_release(runtime);

@@ -36,10 +36,9 @@ static bool is_too_long(struct text word, uint64_t max_characters) {
 /* The longest piece that `text` begins with. */
 static tare_token find_longest(const struct vocabulary *vocabulary, struct text text,
                                struct effort *effort) {
-    enum { HASHED_BYTES_PER_UNIT = 8 };
     size_t most = vocabulary->max_bytes_from[(uint8_t)*text.start];
-    for (size_t end = min_u64(text.bytes, most);
-         end > 0 && effort_spend(effort, 1 + end / HASHED_BYTES_PER_UNIT); end--) {
+    for (size_t end = min_u64(text.bytes, most); end > 0 && effort_spend_hashing(effort, end);
+         end--) {
         if (end < text.bytes && is_continuation(text.start[end]))
             continue;
         tare_token token = vocabulary_find_normal(vocabulary, text_part(text, 0, end));

@@ -15,10 +15,10 @@
 
 static const char *const NAMES[] = {
     "gpt-2", "llama-bpe", "qwen2", "smollm", "splits", "added", "llama-legacy", "metaspace-first",
-    "metaspace-split", "bert-uncased", "bert-options",
+    "metaspace-split", "bert-uncased", "bert-options", "unigram", "unigram-squeezed",
     /* The rest have no tokenizer.json. */
     "pieces", "pieces-unknown", "pieces/tokenizer.gguf", "vocab-merges", "vocab-txt"};
-enum { JSON_COUNT = 11 };
+enum { JSON_COUNT = 13 };
 static tare_tokenizer *fixtures[COUNT_OF(NAMES)];
 
 static const char SAMPLE[] = "ab a's <s>A\xCC\x81 12\n\xE5\xA4\xA9 <tool> [SEP]<|im_end|>";
@@ -49,6 +49,8 @@ static const char CONFIG[] =
 static const char VOCABULARY[] = "{\"a\":0,\"b\":1,\"ab\":2,\"\\u0120\":3,\"\\u2581\":4,\"##b\":5,"
                                  "\"[UNK]\":6,\"<0x0A>\":7,\"<unk>\":8}";
 
+static const char SCORED[] = "[[\"<?>\",0],[\"a\",-1.5],[\"ab\",-2],[\"\\u2581a\",-1]]";
+
 /* What the fixtures lack. */
 static const char STEPS[] =
     "{\"model\":{\"vocab\":{\"a\":0,\"b\":1,\"ab\":2},\"merges\":[\"a b\"]},"
@@ -62,7 +64,8 @@ static void seed_json(const char *name) {
     char path[PATH_MAX];
     snprintf(path, sizeof path, FIXTURES "%s/tokenizer.json", name);
     json_t *root = json_load_file(path, 0, NULL), *model = json_object_get(root, "model");
-    json_object_set_new(model, "vocab", json_loads(VOCABULARY, 0, NULL));
+    bool is_scored = json_is_array(json_object_get(model, "vocab"));
+    json_object_set_new(model, "vocab", json_loads(is_scored ? SCORED : VOCABULARY, 0, NULL));
     json_object_set_new(model, "merges", json_pack("[[ss]s]", "a", "b", "a b"));
     json_object_del(root, "decoder");
     char *text = json_dumps(root, JSON_COMPACT);

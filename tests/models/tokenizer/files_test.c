@@ -119,10 +119,12 @@ Test(files, applies_settings_to_vocab_txt) {
 
 Test(files, refuses_by_name_what_json_asks_for) {
     static const char *const cases[][3] = {
-        {"", "'type': 'Unigram', 'vocab': [['a', 0.0]]", "tokenizer model 'Unigram'"},
+        {"", "'type': 'WordLevel'", "tokenizer model 'WordLevel'"},
+        {"", "'vocab': [['c', 0]], 'unk_id': 0", "Unigram with ByteLevel"},
+        {"", "'vocab': [['c', 0]], 'byte_fallback': true", "model.byte_fallback"},
         {"", "'dropout': 0.1", "model.dropout"},
         {"", "'end_of_word_suffix': '</w>'", "model.end_of_word_suffix"},
-        {"'normalizer': {'type': 'Precompiled'}", "", "normaliser 'Precompiled'"},
+        {"'normalizer': {'type': 'Nmt'}", "", "normaliser 'Nmt'"},
         {"'normalizer': {'type': 'Replace', 'pattern': {'Regex': ' +'}}", "", "pattern ' +'"},
         {"'pre_tokenizer': {'type': 'Whitespace'}", "", "pre-tokenizer 'Whitespace'"},
         {"'pre_tokenizer': {'type': 'Punctuation', 'behavior': 'Odd'}", "", "behaviour 'Odd'"},
@@ -157,6 +159,16 @@ Test(files, refuses_damaged_json) {
     FAILS(try_tokenizer(
               with_json("'post_processor': {'type': 'BertProcessing', 'cls': ['x', 9]}", "")),
           TARE_ERROR_FORMAT, "adds a token that it lacks");
+    static const char *const cases[][3] = {
+        {"", "'vocab': [['c']]", "piece 7 is not a text and a score"},
+        {"", "'vocab': [['c', 0]], 'unk_id': 8", "unk_id names no token"},
+        {"", "'vocab': [['c', 0]], 'type': 'BPE'", "scores to the pieces of the model 'BPE'"},
+        {"", "'vocab': [['c', 0]], 'vocab': {'d': 99}", "two vocabularies"},
+        {"'normalizer': {'type': 'Precompiled', 'precompiled_charsmap': 'BAAAAA=='}", "",
+         "charsmap is damaged"},
+    };
+    for (size_t i = 0; i < COUNT_OF(cases); i++)
+        FAILS(try_tokenizer(with_json(cases[i][0], cases[i][1])), TARE_ERROR_FORMAT, cases[i][2]);
 }
 
 Test(files, refuses_by_name_what_gguf_asks_for) {
@@ -213,7 +225,8 @@ Test(files, survives_damage) {
         FIXTURE("added/tokenizer.json"),      FIXTURE("llama-legacy/tokenizer.json"),
         FIXTURE("qwen2/tokenizer.gguf"),      FIXTURE("pieces/tokenizer.gguf"),
         FIXTURE("pieces/tokenizer.model"),    FIXTURE("bert-uncased/tokenizer.json"),
-        FIXTURE("bert-cased/tokenizer.gguf"), FIXTURE("vocab-txt/vocab.txt")};
+        FIXTURE("bert-cased/tokenizer.gguf"), FIXTURE("vocab-txt/vocab.txt"),
+        FIXTURE("unigram/tokenizer.json")};
     for (size_t i = 0; i < COUNT_OF(paths); i++) {
         size_t bytes;
         copy_here(paths[i], &bytes);
@@ -229,6 +242,7 @@ Test(files, survives_refused_memory) {
         FIXTURE("metaspace-split"),
         FIXTURE("pieces"),
         FIXTURE("vocab-merges"),
+        FIXTURE("unigram-squeezed"),
         FIXTURE("bert-uncased"),
         FIXTURE("vocab-txt"),
         FIXTURE("bert-cased/tokenizer.gguf"),

@@ -72,6 +72,11 @@ Test(reference, sentencepiece_from_its_model) {
     COMPARE("pieces-unknown");
 }
 
+Test(reference, unigram) {
+    COMPARE("unigram");
+    COMPARE("unigram-squeezed");
+}
+
 Test(reference, wordpiece) {
     COMPARE("bert-uncased");
     COMPARE("bert-cased");
