@@ -37,6 +37,9 @@ tare_status folder_read_vocab_txt(struct folder *folder, const struct file *file
 tare_status folder_read_merges_txt(struct folder *folder, const struct file *file,
                                    tare_error *error);
 
+/* Takes a member of a JSON object of pieces and their ids, as a json_stream does. */
+tare_status folder_take_piece(void *vocabulary, const struct value *item, uint32_t name_bytes,
+                              tare_error *error);
 /* Without its end or trailing spaces. A line too long to be a merge comes in parts. */
 struct text folder_read_line(struct reader *reader);
 /* For a file that means nothing without the class that reads it. `name` may be null. */
@@ -44,8 +47,6 @@ tare_status folder_refuse_class(const struct value *name, tare_error *error);
 /* What the settings give for a key such as "unk_token"; empty if nothing. */
 struct text folder_special_spelling(const struct folder *folder, const char *key);
 
-/* Whether the settings name BERT's tokenizer, or none. */
-bool folder_is_bert(const struct folder *folder);
 /* `record` is the BertNormalizer of a tokenizer.json, or null. The settings override it. */
 struct bert_normalizer folder_bert_normalizer(const struct folder *folder,
                                               const struct value *record);
@@ -65,5 +66,8 @@ tare_status folder_make_control(const struct folder *folder, tare_token token, t
 /* The steps of a tokenizer.json, and the spelling that they imply. */
 tare_status folder_read_steps(struct folder *folder, const struct value *root,
                               enum spelling *spelling, tare_error *error);
+/* Its post-processor, which may be null. */
+tare_status folder_read_processor(struct folder *folder, const struct value *processor,
+                                  tare_error *error);
 
 #endif

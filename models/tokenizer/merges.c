@@ -3,8 +3,6 @@
 #include "support/error.h"
 #include "support/numbers.h"
 
-enum { QUOTED_BYTES = 100 };
-
 void bpe_free(struct bpe *bpe) {
     vocabulary_free(&bpe->vocabulary);
     memory_free(bpe->merges);
@@ -45,8 +43,7 @@ tare_status bpe_add_merge(struct bpe *bpe, struct text left, struct text right, 
     tare_token token = find_joined(bpe, left, right, &left_bytes);
     if (token == TARE_NO_TOKEN)
         return fail(error, TARE_ERROR_FORMAT, "the merge of '%.*s' and '%.*s' gives no token",
-                    (int)min_u64(left.bytes, QUOTED_BYTES), left.start,
-                    (int)min_u64(right.bytes, QUOTED_BYTES), right.start);
+                    QUOTED(left), QUOTED(right));
     if (bpe->merge_count == MAX_MERGES)
         return fail(error, TARE_ERROR_FORMAT, "has more merges than the limit of %d", MAX_MERGES);
     if (!memory_reserve(vocabulary->text.allocator, &bpe->merges, bpe->merge_count + 2,
@@ -66,8 +63,7 @@ tare_status bpe_add_merge(struct bpe *bpe, struct text left, struct text right, 
 tare_status bpe_add_merge_line(struct bpe *bpe, struct text line, tare_error *error) {
     const char *space = memchr(line.start, ' ', line.bytes);
     if (!space)
-        return fail(error, TARE_ERROR_FORMAT, "the merge '%.*s' is not a pair",
-                    (int)min_u64(line.bytes, QUOTED_BYTES), line.start);
+        return fail(error, TARE_ERROR_FORMAT, "the merge '%.*s' is not a pair", QUOTED(line));
     size_t cut = (size_t)(space - line.start);
     return bpe_add_merge(bpe, text_part(line, 0, cut), text_part(line, cut + 1, line.bytes), error);
 }

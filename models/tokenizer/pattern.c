@@ -75,11 +75,11 @@ static tare_status translate(struct text source, struct text_buffer *result, tar
         if (!means_the_same(rest, in_class))
             return fail(error, TARE_ERROR_UNSUPPORTED,
                         "a pattern uses '%.*s', which tare does not support: %.*s",
-                        (int)min_u64(rest.bytes, 2), rest.start, (int)source.bytes, source.start);
+                        (int)min_u64(rest.bytes, 2), rest.start, QUOTED(source));
         if (!in_class && has_long_count(rest))
             return fail(error, TARE_ERROR_UNSUPPORTED,
                         "a pattern has a count over the limit of %d: %.*s", MAX_COUNT,
-                        (int)source.bytes, source.start);
+                        QUOTED(source));
         struct text construct = next_construct(rest);
         offset += construct.bytes;
         bool ok;
@@ -119,7 +119,7 @@ static tare_status compile(const tare_allocator *allocator, struct text source, 
     PCRE2_UCHAR cause[128];
     pcre2_get_error_message(code, cause, sizeof cause);
     return fail(error, TARE_ERROR_UNSUPPORTED, "a pattern does not compile (%s): %.*s", cause,
-                (int)source.bytes, source.start);
+                QUOTED(source));
 }
 
 static uint32_t fact_of(const struct pattern *pattern, uint32_t what) {
@@ -133,12 +133,11 @@ static tare_status check_meterable(const struct pattern *pattern, struct text so
                                    tare_error *error) {
     if (fact_of(pattern, PCRE2_INFO_CAPTURECOUNT))
         return fail(error, TARE_ERROR_UNSUPPORTED,
-                    "a pattern names a group, which tare does not support: %.*s", (int)source.bytes,
-                    source.start);
+                    "a pattern names a group, which tare does not support: %.*s", QUOTED(source));
     if (fact_of(pattern, PCRE2_INFO_MAXLOOKBEHIND) > MAX_COUNT)
         return fail(error, TARE_ERROR_UNSUPPORTED,
                     "a pattern looks further behind than the limit of %d characters: %.*s",
-                    MAX_COUNT, (int)source.bytes, source.start);
+                    MAX_COUNT, QUOTED(source));
     return TARE_OK;
 }
 

@@ -1,7 +1,6 @@
-/* A tokenizer from tokenizer.json, or from the vocab.json and merges.txt that came before it. */
+/* A tokenizer from tokenizer.json. */
 #include "models/formats/json.h"
 #include "models/tokenizer/folder.h"
-#include "models/tokenizer/presets.h"
 #include "support/numbers.h"
 
 /* Merges wait here until the vocabulary is sealed, which takes the rest of the file. Each is two
@@ -51,8 +50,7 @@ static tare_status take_piece(void *context, const struct value *item, uint32_t 
         return take_scored(tokenizer, item, error);
     if (tokenizer->unigram.scores)
         return fail(error, TARE_ERROR_FORMAT, "has two vocabularies");
-    return vocabulary_set(&tokenizer->bpe.vocabulary, value_natural(item),
-                          (struct text){item->name, name_bytes}, PIECE_NORMAL, error);
+    return folder_take_piece(&tokenizer->bpe.vocabulary, item, name_bytes, error);
 }
 
 static tare_status take_merge(void *context, const struct value *item, uint32_t name_bytes,
@@ -102,7 +100,7 @@ static tare_status add_merges(const struct reading *reading, struct bpe *bpe, ta
     return status;
 }
 
-/* ---- tokenizer.json ---- */
+/* ---- The models ---- */
 
 static bool is_wordpiece(const struct value *model) {
     const struct value *type = value_member(model, "type");
@@ -173,60 +171,6 @@ static void mark_byte_pieces(struct vocabulary *vocabulary) {
             vocabulary->pieces[token].kind = PIECE_BYTE;
 }
 
-static tare_status add_listed(struct folder *folder, struct token_list *list,
-                              const struct value *number, tare_error *error) {
-    tare_token token = tokenizer_token(folder->tokenizer, value_natural(number));
-    if (token == TARE_NO_TOKEN)
-        return fail(error, TARE_ERROR_FORMAT, "its post_processor adds a token that it lacks");
-    return token_list_add(list, token, error);
-}
-
-static tare_status read_template(struct folder *folder, const struct value *processor,
-                                 tare_error *error) {
-    const struct value *items = value_member(processor, "single");
-    const struct value *tokens = value_member(processor, "special_tokens");
-    struct token_list *list = &folder->tokenizer->before;
-    tare_status status = TARE_OK;
-    for (uint32_t i = 0; !status && value_item(items, i); i++) {
-        if (value_member(&items->items[i], "Sequence")) {
-            list = &folder->tokenizer->after;
-            continue;
-        }
-        const char *name = text_of_value(value_find(&items->items[i], "SpecialToken.id")).start;
-        const struct value *numbers = value_member(value_member(tokens, name), "ids");
-        for (uint32_t j = 0; !status && (j == 0 || value_item(numbers, j)); j++)
-            status = add_listed(folder, list, value_item(numbers, j), error);
-    }
-    return status;
-}
-
-static tare_status read_processor(struct folder *folder, const struct value *processor,
-                                  tare_error *error) {
-    const struct value *type = value_member(processor, "type");
-    tare_status status = TARE_OK;
-    if (!processor || value_equals(type, "ByteLevel"))
-        return TARE_OK;
-    if (value_equals(type, "Sequence")) {
-        const struct value *list = value_member(processor, "processors");
-        for (uint32_t i = 0; !status && value_item(list, i); i++)
-            status = read_processor(folder, &list->items[i], error);
-        return status;
-    }
-    if (folder->tokenizer->before.count + folder->tokenizer->after.count > 0)
-        return fail(error, TARE_ERROR_UNSUPPORTED, "has two post-processors that add tokens");
-    if (value_equals(type, "TemplateProcessing"))
-        return read_template(folder, processor, error);
-    if (!value_equals(type, "RobertaProcessing") && !value_equals(type, "BertProcessing"))
-        return fail(error, TARE_ERROR_UNSUPPORTED,
-                    "has the post-processor '%s', which tare does not support",
-                    text_of_value(type).start);
-    status = add_listed(folder, &folder->tokenizer->before,
-                        value_item(value_member(processor, "cls"), 1), error);
-    return status ? status
-                  : add_listed(folder, &folder->tokenizer->after,
-                               value_item(value_member(processor, "sep"), 1), error);
-}
-
 tare_status folder_read_tokenizer_json(struct folder *folder, const struct file *file,
                                        tare_error *error) {
     static const struct json_stream streams[] = {{{"model", "vocab"}, take_piece},
@@ -260,7 +204,7 @@ tare_status folder_read_tokenizer_json(struct folder *folder, const struct file 
         mark_byte_pieces(&bpe->vocabulary);
     if ((status = folder_seal(folder, value_member(&root, "added_tokens"), spelling, error)) ||
         (status = has_merges ? add_merges(&reading, bpe, error) : TARE_OK) ||
-        (status = read_processor(folder, value_member(&root, "post_processor"), error)))
+        (status = folder_read_processor(folder, value_member(&root, "post_processor"), error)))
         return status;
     bpe->takes_whole_words = value_boolean(value_member(model, "ignore_merges"), false);
     bpe->fuses_unknown = value_boolean(value_member(model, "fuse_unk"), false);
@@ -271,65 +215,4 @@ tare_status folder_read_tokenizer_json(struct folder *folder, const struct file 
     if (tokenizer->before.count > 0)
         folder->start = tokenizer->before.tokens[0];
     return TARE_OK;
-}
-
-/* ---- vocab.json and merges.txt ---- */
-
-/* These files say nothing of how text is cut; the class that reads them does. */
-static tare_status find_preset(const struct folder *folder, const struct preset **preset,
-                               tare_error *error) {
-    static const struct {
-        const char *name;
-        const char *preset;
-    } known[] = {
-        {"GPT2Tokenizer", "gpt-2"},  {"GPT2TokenizerFast", "gpt-2"},  {"gpt2", "gpt-2"},
-        {"Qwen2Tokenizer", "qwen2"}, {"Qwen2TokenizerFast", "qwen2"}, {"qwen2", "qwen2"},
-    };
-    const struct value *name = value_member(&folder->config, "tokenizer_class");
-    if (!name)
-        name = checkpoint_setting(folder->checkpoint, "model_type");
-    for (size_t i = 0; i < COUNT_OF(known); i++) {
-        if (value_equals(name, known[i].name)) {
-            *preset = preset_find(known[i].preset);
-            return TARE_OK;
-        }
-    }
-    return folder_refuse_class(name, error);
-}
-
-tare_status folder_read_vocab_json(struct folder *folder, const struct file *file,
-                                   tare_error *error) {
-    static const struct json_stream pieces = {.take = take_piece};
-    tare_tokenizer *tokenizer = folder->tokenizer;
-    struct reading reading = {.folder = folder};
-    struct json_options options = {&pieces, 1, .context = &reading};
-    struct value root;
-    const struct preset *preset = NULL;
-    tare_status status = find_preset(folder, &preset, error);
-    if (!status)
-        status = json_read(file, &options, &folder->region, &root, error);
-    if (!status && value_boolean(value_member(&folder->config, "add_prefix_space"), false))
-        status = fail(error, TARE_ERROR_UNSUPPORTED,
-                      "goes with add_prefix_space, which tare reads only from a tokenizer.json");
-    if (!status)
-        status = preset_add_steps(preset, &tokenizer->steps, error);
-    if (!status)
-        status = folder_seal(folder, NULL, SPELLING_BYTES, error);
-    if (status)
-        return status;
-    /* Both classes have this token unless the settings name another. */
-    folder->end = vocabulary_find(&tokenizer->bpe.vocabulary, text_of("<|endoftext|>"));
-    return folder_make_control(folder, folder->end, error);
-}
-
-tare_status folder_read_merges_txt(struct folder *folder, const struct file *file,
-                                   tare_error *error) {
-    struct reader reader =
-        reader_start(file, file_mark_bytes(file), folder->region.allocator, error);
-    while (!reader.status && reader.offset < file->bytes) {
-        struct text line = folder_read_line(&reader);
-        if (!reader.status && line.bytes > 0 && !text_starts_with(line, text_of("#version")))
-            reader.status = bpe_add_merge_line(&folder->tokenizer->bpe, line, error);
-    }
-    return reader_finish(&reader);
 }

@@ -13,7 +13,8 @@ static const struct {
     [MASK] = {"mask_token", "[MASK]"},
 };
 
-bool folder_is_bert(const struct folder *folder) {
+/* Whether the settings name BERT's tokenizer, or none. */
+static bool is_bert(const struct folder *folder) {
     static const char *const classes[] = {"BertTokenizer", "DistilBertTokenizer",
                                           "ElectraTokenizer", "MobileBertTokenizer"};
     const struct value *name = value_member(&folder->config, "tokenizer_class");
@@ -25,7 +26,7 @@ bool folder_is_bert(const struct folder *folder) {
 
 struct bert_normalizer folder_bert_normalizer(const struct folder *folder,
                                               const struct value *record) {
-    const struct value *config = folder_is_bert(folder) ? &folder->config : NULL;
+    const struct value *config = is_bert(folder) ? &folder->config : NULL;
     const struct value *strips =
         value_member(value_has_member(config, "strip_accents") ? config : record, "strip_accents");
     bool lowers = value_boolean(value_member(config, "do_lower_case"),
@@ -73,7 +74,7 @@ static tare_status find_special(struct folder *folder, tare_token tokens[SPECIAL
 tare_status folder_read_vocab_txt(struct folder *folder, const struct file *file,
                                   tare_error *error) {
     tare_tokenizer *tokenizer = folder->tokenizer;
-    if (!folder_is_bert(folder))
+    if (!is_bert(folder))
         return folder_refuse_class(value_member(&folder->config, "tokenizer_class"), error);
     tare_token special[SPECIAL_COUNT];
     tare_status status;

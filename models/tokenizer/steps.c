@@ -56,7 +56,7 @@ static tare_status copy_text(char copy[MAX_STEP_TEXT_BYTES + 1], struct text tex
         memchr(text.start, 0, text.bytes))
         return fail(error, TARE_ERROR_UNSUPPORTED,
                     "a normaliser has '%.*s', which is not plain text of at most %d bytes",
-                    (int)min_u64(text.bytes, 100), text.start, MAX_STEP_TEXT_BYTES);
+                    QUOTED(text), MAX_STEP_TEXT_BYTES);
     memcpy(copy, text.start, text.bytes);
     return TARE_OK;
 }

@@ -50,6 +50,13 @@ static inline size_t text_next(struct text text, size_t offset) {
     return offset;
 }
 
+/* For "%.*s" in a message: the first characters of a text. */
+#define QUOTED(text) quoted_bytes(text), (text).start
+static inline int quoted_bytes(struct text text) {
+    enum { MAX_QUOTED_BYTES = 100 };
+    return (int)(text.bytes > MAX_QUOTED_BYTES ? text_next(text, MAX_QUOTED_BYTES) : text.bytes);
+}
+
 /* How many of the first bytes are well-formed UTF-8. The functions below expect all to be. */
 size_t text_valid_bytes(struct text text);
 

@@ -16,8 +16,8 @@ tare_status vocabulary_set(struct vocabulary *vocabulary, int64_t token, struct 
     struct text_buffer *text = &vocabulary->text;
     if (token < 0 || token >= MAX_TOKENS)
         return fail(error, TARE_ERROR_FORMAT,
-                    "the id of token '%.*s' is not an integer from 0 to %d",
-                    (int)min_u64(spelled.bytes, 100), spelled.start, MAX_TOKENS - 1);
+                    "the id of token '%.*s' is not an integer from 0 to %d", QUOTED(spelled),
+                    MAX_TOKENS - 1);
     if (spelled.bytes > MAX_TOKEN_BYTES)
         return fail(error, TARE_ERROR_FORMAT, "token %" PRId64 " has %zu bytes; the limit is %d",
                     token, spelled.bytes, MAX_TOKEN_BYTES);

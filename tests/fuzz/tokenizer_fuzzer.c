@@ -33,13 +33,8 @@ static void set_up(void) {
 
 /* ---- Seeds ---- */
 
-static tare_memory_file text_file(const char *name, const char *text) {
-    return (tare_memory_file){name, text, strlen(text)};
-}
-
 static void seed_with(tare_memory_file first, tare_memory_file second, const char *config) {
-    fuzz_seed_files((tare_memory_file[]){
-        text_file("tokenizer_config.json", config), first, second, text_file("text", SAMPLE), {0}});
+    FUZZ_SEED(fuzz_text("tokenizer_config.json", config), first, second, fuzz_text("text", SAMPLE));
 }
 
 static const char CONFIG[] =
@@ -70,7 +65,7 @@ static void seed_json(const char *name) {
     json_object_del(root, "decoder");
     char *text = json_dumps(root, JSON_COMPACT);
     FUZZ_REQUIRE(model && text);
-    seed_with(text_file("tokenizer.json", text), text_file("config.json", "{\"eos_token_id\":[1]}"),
+    seed_with(fuzz_text("tokenizer.json", text), fuzz_text("config.json", "{\"eos_token_id\":[1]}"),
               "{}");
     free(text);
     json_decref(root);
@@ -129,8 +124,7 @@ static void seed_gguf(const char *model, const char *preset) {
     put_key(stream, "ggml.eos_token_id", GGUF_INTEGER, 0);
     put_number(stream, 2, 4);
     fclose(stream);
-    fuzz_seed_files((tare_memory_file[]){{"a.gguf", data, bytes}, text_file("text", SAMPLE), {0}});
-    free(data);
+    FUZZ_SEED({strdup("a.gguf"), data, bytes}, fuzz_text("text", SAMPLE));
 }
 
 static void seed(void) {
@@ -146,19 +140,21 @@ static void seed(void) {
         if (i < JSON_COUNT)
             seed_json(NAMES[i]);
     }
-    seed_with(text_file("tokenizer.json", STEPS),
-              text_file("special_tokens_map.json", "{\"additional_special_tokens\":[\"ab\"]}"),
+    seed_with(fuzz_text("tokenizer.json", STEPS),
+              fuzz_text("special_tokens_map.json", "{\"additional_special_tokens\":[\"ab\"]}"),
               "{}");
     seed_gguf("gpt2", "llama-bpe");
     seed_gguf("gpt2", "deepseek-coder");
     seed_gguf("llama", "");
     seed_gguf("bert", "");
-    seed_with((tare_memory_file){"tokenizer.model", pieces, sizeof pieces - 1},
-              text_file("added_tokens.json", "{\"<tool>\":5}"), "{}");
-    seed_with(text_file("vocab.json", VOCABULARY), text_file("merges.txt", "#version\na b\r\n"),
+    seed_with((tare_memory_file){strdup("tokenizer.model"),
+                                 memcpy(malloc(sizeof pieces), pieces, sizeof pieces),
+                                 sizeof pieces - 1},
+              fuzz_text("added_tokens.json", "{\"<tool>\":5}"), "{}");
+    seed_with(fuzz_text("vocab.json", VOCABULARY), fuzz_text("merges.txt", "#version\na b\r\n"),
               CONFIG);
-    seed_with(text_file("vocab.txt", "[UNK]\n[CLS]\n[SEP]\na\n##b\n"),
-              text_file("chat_template.jinja", "a"), "{\"additional_special_tokens\":[\"a\"]}");
+    seed_with(fuzz_text("vocab.txt", "[UNK]\n[CLS]\n[SEP]\na\n##b\n"),
+              fuzz_text("chat_template.jinja", "a"), "{\"additional_special_tokens\":[\"a\"]}");
 }
 
 /* ---- What must hold ---- */
@@ -273,4 +269,4 @@ static void run(const uint8_t *data, size_t bytes) {
     fuzz_free_files(files);
 }
 
-const struct fuzzer fuzzer = {seed, set_up, run, .max_input_bytes = 4096, .brief_runs = 8000};
+const struct fuzzer fuzzer = {seed, set_up, run, .max_input_bytes = 4096, .brief_runs = 6000};

@@ -4,11 +4,6 @@
 
 #include <inttypes.h>
 
-int quoted_bytes(struct text text) {
-    enum { MAX_QUOTED_BYTES = 60 };
-    return (int)(text.bytes > MAX_QUOTED_BYTES ? text_next(text, MAX_QUOTED_BYTES) : text.bytes);
-}
-
 void work_fail(struct work *work, tare_status status, const char *format, ...) {
     if (work->status)
         return;

@@ -24,10 +24,6 @@ struct work {
     tare_error *error;
 };
 
-/* For "%.*s": the first characters of a text. */
-#define QUOTED(text) quoted_bytes(text), (text).start
-int quoted_bytes(struct text text);
-
 void work_fail(struct work *work, tare_status status, const char *format, ...)
     __attribute__((format(printf, 3, 4)));
 /* Refuses a part of Jinja that is not implemented: "the filter", "wordwrap". */
