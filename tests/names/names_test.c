@@ -107,8 +107,8 @@ Test(names, of_a_tensor) {
 
 Test(names, of_tokens) {
     write_model();
-    expect_shown(plain(TARE("score", "./model", "-p", "a" TEXT "\u200F7")).output,
-                 "\"" IN_JSON "\\u200f7\"\n");
+    const char *text = "a" TEXT "\u200F7";
+    expect_shown(plain(TARE("score", "./model", "-p", text)).output, "\"" IN_JSON "\\u200f7\"\n");
     write_text("model/tokenizer.json", "{\"model\": {\"vocab\": {\"" IN_JSON "\": -1}}}");
     CHECK_FAILURE(BLANKED, "tokenize", "./model", "-p", "a");
 }

@@ -96,7 +96,7 @@ Test(limits, of_added_and_listed_tokens) {
     unlink("config.json");
 
     char token[4200], *end = stpcpy(token, "{'id': #, 'content': '#");
-    strcpy((char *)memset(end, 'a', 4000) + 4000, "'},");
+    memcpy((char *)memset(end, 'a', 4000) + 4000, "'},", sizeof "'},");
     test.max_held_bytes = 256 << 20;
     JSON({"'added_tokens': [", 1}, {token, 1100}, {"{}]", 1});
     IS_REFUSED(FORMAT, "added tokens are longer than the limit of 4.0 MiB");
