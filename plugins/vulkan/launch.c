@@ -41,9 +41,16 @@ static void learn_speed(struct commands *commands) {
     commands->allowance = affordable < proven ? affordable : proven;
 }
 
+/* A gpu is also taken for lost when no wait works. Its commands may then still be running, so
+ * discarding them has to try again. */
+static void forget_pending(const struct gpu *gpu, struct commands *commands) {
+    if (!gpu->is_lost)
+        commands->pending = 0;
+}
+
 static tare_status await_pending(struct gpu *gpu, struct commands *commands, tare_error *error) {
     tare_status status = queues_wait(gpu, commands->pending, error);
-    commands->pending = 0;
+    forget_pending(gpu, commands);
     return status;
 }
 
@@ -106,7 +113,7 @@ tare_status commands_wait(const tare_device *device, tare_fence fence, tare_erro
             continue;
         learn_speed(commands);
         was_clamped = take_clamped(commands);
-        commands->pending = 0;
+        forget_pending(gpu, commands);
     }
     pthread_mutex_unlock(&gpu->list_lock);
     if (!status && was_clamped)
