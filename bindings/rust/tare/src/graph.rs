@@ -6,6 +6,7 @@ use crate::{
     AttentionOptions, Checkpoint, ConvolutionOptions, Error, Op, Pairing, Plan, PlanOptions,
     Result, Runtime, Type, sys,
 };
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::{cell::OnceCell, ffi::CString, marker::PhantomData};
 
 counted!(tare_graph, tare_graph_retain, tare_graph_release, Send);
@@ -13,18 +14,22 @@ counted!(tare_graph, tare_graph_retain, tare_graph_release, Send);
 /// A size, or a symbol from [`Graph::symbol`].
 pub type Dim = sys::tare_dim;
 
-/// A tensor of one graph.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Tensor(sys::tare_tensor);
+/// A tensor of one graph. Other graphs, and their sessions, refuse it.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Tensor {
+    number: sys::tare_tensor,
+    graph: u64,
+}
 
 impl Tensor {
     /// For an optional operand.
-    pub const NONE: Self = Self(0);
-}
+    pub const NONE: Self = Self { number: 0, graph: 0 };
 
-impl From<Tensor> for sys::tare_tensor {
-    fn from(tensor: Tensor) -> Self {
-        tensor.0
+    pub(crate) fn number_in(self, graph: u64) -> Result<sys::tare_tensor> {
+        if self.number != 0 && self.graph != graph {
+            return Err(Error::argument("a tensor belongs to another graph"));
+        }
+        Ok(self.number)
     }
 }
 
@@ -48,27 +53,39 @@ unsafe impl Element for i32 {
 pub struct Graph<'w> {
     handle: Owned<sys::tare_graph>,
     runtime: Runtime,
+    serial: u64,
     error: OnceCell<Error>,
     weights: PhantomData<std::cell::Cell<&'w ()>>,
 }
 
-/// Operators whose arguments are passed as they are.
+macro_rules! argument {
+    ($graph:ident, $tensor:ident: Tensor) => {
+        $graph.number($tensor)
+    };
+    ($graph:ident, $value:ident: $kind:tt) => {
+        $value
+    };
+}
+
+/// Operators whose arguments are tensors, or are passed as they are.
 macro_rules! operators {
-    ($($(#[$doc:meta])* $name:ident = $function:ident($($argument:ident: $kind:ty),+);)+) => {$(
+    ($($(#[$doc:meta])* $name:ident = $function:ident($($argument:ident: $kind:tt),+);)+) => {$(
         $(#[$doc])*
         pub fn $name(&self, $($argument: $kind),+) -> Tensor {
-            Tensor(unsafe { sys::$function(self.handle.0, $($argument.into()),+) })
+            self.tensor(unsafe { sys::$function(self.handle.0, $(argument!(self, $argument: $kind)),+) })
         }
     )+};
 }
 
 impl<'w> Graph<'w> {
     pub fn new(runtime: &Runtime) -> Result<Self> {
+        static NEXT_SERIAL: AtomicU64 = AtomicU64::new(1);
         let made =
             produce(|made, error| unsafe { sys::tare_graph_create(runtime.0.0, made, error) })?;
         Ok(Self {
             handle: Owned(made),
             runtime: runtime.clone(),
+            serial: NEXT_SERIAL.fetch_add(1, Ordering::Relaxed),
             error: OnceCell::new(),
             weights: PhantomData,
         })
@@ -76,6 +93,14 @@ impl<'w> Graph<'w> {
 
     fn keep<T: Default>(&self, outcome: Result<T>) -> T {
         outcome.map_err(|error| self.error.set(error)).unwrap_or_default()
+    }
+
+    fn tensor(&self, number: sys::tare_tensor) -> Tensor {
+        Tensor { number, graph: self.serial }
+    }
+
+    fn number(&self, tensor: Tensor) -> sys::tare_tensor {
+        self.keep(tensor.number_in(self.serial))
     }
 
     fn name(&self, name: &str) -> CString {
@@ -105,7 +130,7 @@ impl<'w> Graph<'w> {
 
     pub fn input(&self, name: &str, kind: Type, shape: &[Dim]) -> Tensor {
         let name = self.name(name);
-        Tensor(unsafe {
+        self.tensor(unsafe {
             sys::tare_graph_input(
                 self.handle.0,
                 name.as_ptr(),
@@ -118,7 +143,7 @@ impl<'w> Graph<'w> {
 
     pub fn state(&self, name: &str, kind: Type, shape: &[Dim]) -> Tensor {
         let name = self.name(name);
-        Tensor(unsafe {
+        self.tensor(unsafe {
             sys::tare_graph_state(
                 self.handle.0,
                 name.as_ptr(),
@@ -136,7 +161,7 @@ impl<'w> Graph<'w> {
         let source = produce(|made, error| unsafe {
             sys::tare_source_wrap(self.runtime.0.0, data, bytes, made, error)
         });
-        Tensor(self.keep(source.map(|source| unsafe {
+        self.tensor(self.keep(source.map(|source| unsafe {
             let made = sys::tare_graph_weight(
                 self.handle.0,
                 name.as_ptr(),
@@ -153,30 +178,38 @@ impl<'w> Graph<'w> {
 
     pub fn checkpoint_weight(&self, checkpoint: &Checkpoint, name: &str) -> Tensor {
         let name = self.name(name);
-        Tensor(self.keep(produce(|made, error| unsafe {
+        self.tensor(self.keep(produce(|made, error| unsafe {
             sys::tare_checkpoint_weight(checkpoint.0.0, name.as_ptr(), self.handle.0, made, error)
         })))
     }
 
     pub fn output(&self, name: &str, x: Tensor) -> Tensor {
-        Tensor(unsafe { sys::tare_graph_output(self.handle.0, self.name(name).as_ptr(), x.0) })
+        self.tensor(unsafe {
+            sys::tare_graph_output(self.handle.0, self.name(name).as_ptr(), self.number(x))
+        })
     }
 
     pub fn shape(&self, x: Tensor) -> Vec<Dim> {
-        let axes = 0..unsafe { sys::tare_graph_rank(self.handle.0, x.0) } as i32;
-        axes.map(|axis| unsafe { sys::tare_graph_dim(self.handle.0, x.0, axis) }).collect()
+        let axes = 0..unsafe { sys::tare_graph_rank(self.handle.0, self.number(x)) } as i32;
+        axes.map(|axis| unsafe { sys::tare_graph_dim(self.handle.0, self.number(x), axis) })
+            .collect()
     }
 
     pub fn reshape(&self, x: Tensor, shape: &[Dim]) -> Tensor {
-        Tensor(unsafe {
-            sys::tare_graph_reshape(self.handle.0, x.0, self.count(shape), shape.as_ptr())
+        self.tensor(unsafe {
+            sys::tare_graph_reshape(
+                self.handle.0,
+                self.number(x),
+                self.count(shape),
+                shape.as_ptr(),
+            )
         })
     }
 
     pub fn permute(&self, x: Tensor, axes: &[u32]) -> Tensor {
         let rank = self.shape(x).len();
-        Tensor(self.keep(if rank == 0 || axes.len() == rank {
-            Ok(unsafe { sys::tare_graph_permute(self.handle.0, x.0, axes.as_ptr()) })
+        self.tensor(self.keep(if rank == 0 || axes.len() == rank {
+            Ok(unsafe { sys::tare_graph_permute(self.handle.0, self.number(x), axes.as_ptr()) })
         } else {
             Err(Error::argument(format!("a tensor of {rank} axes cannot be permuted by {axes:?}")))
         }))
@@ -206,13 +239,26 @@ impl<'w> Graph<'w> {
         values: Tensor,
         options: &AttentionOptions,
     ) -> Tensor {
-        Tensor(unsafe {
-            sys::tare_graph_attention(self.handle.0, queries.0, keys.0, values.0, &options.raw)
+        self.tensor(unsafe {
+            sys::tare_graph_attention(
+                self.handle.0,
+                self.number(queries),
+                self.number(keys),
+                self.number(values),
+                &options.with(|x| self.number(x)),
+            )
         })
     }
 
     pub fn convolve(&self, x: Tensor, weight: Tensor, options: &ConvolutionOptions) -> Tensor {
-        Tensor(unsafe { sys::tare_graph_convolve(self.handle.0, x.0, weight.0, &options.raw) })
+        self.tensor(unsafe {
+            sys::tare_graph_convolve(
+                self.handle.0,
+                self.number(x),
+                self.number(weight),
+                &options.with(|x| self.number(x)),
+            )
+        })
     }
 
     pub fn convolve_transposed(
@@ -221,16 +267,21 @@ impl<'w> Graph<'w> {
         weight: Tensor,
         options: &ConvolutionOptions,
     ) -> Tensor {
-        Tensor(unsafe {
-            sys::tare_graph_convolve_transposed(self.handle.0, x.0, weight.0, &options.raw)
+        self.tensor(unsafe {
+            sys::tare_graph_convolve_transposed(
+                self.handle.0,
+                self.number(x),
+                self.number(weight),
+                &options.with(|x| self.number(x)),
+            )
         })
     }
 
     /// An operator that a plugin supplies.
     pub fn custom(&self, name: &str, inputs: &[Tensor], parameters: &[u8]) -> Tensor {
-        let inputs: Vec<_> = inputs.iter().map(|x| x.0).collect();
+        let inputs: Vec<_> = inputs.iter().map(|&x| self.number(x)).collect();
         let (data, bytes) = (parameters.as_ptr().cast(), parameters.len() as u64);
-        Tensor(unsafe {
+        self.tensor(unsafe {
             let custom = sys::tare_runtime_custom(self.runtime.0.0, self.name(name).as_ptr());
             sys::tare_graph_custom(
                 self.handle.0,
@@ -248,6 +299,6 @@ impl<'w> Graph<'w> {
         let made = options.with(|raw| {
             produce(|made, error| unsafe { sys::tare_plan_create(self.handle.0, raw, made, error) })
         })?;
-        Ok(Plan::new(Owned(made), &self.runtime))
+        Ok(Plan::new(Owned(made), &self.runtime, self.serial))
     }
 }

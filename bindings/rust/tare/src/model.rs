@@ -41,7 +41,7 @@ impl Model {
     }
 
     pub fn plan(&self) -> Plan<'static> {
-        Plan::new(unsafe { Owned::share(sys::tare_model_plan(self.0.0)) }, &self.1)
+        Plan::new(unsafe { Owned::share(sys::tare_model_plan(self.0.0)) }, &self.1, 0)
     }
 
     pub fn tokenizer(&self) -> Option<Tokenizer> {

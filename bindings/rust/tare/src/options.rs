@@ -91,13 +91,34 @@ options!(PlanOptions(tare_plan_options) {
     pins: Vec<(String, String)>
 });
 options!(AttentionOptions(tare_attention_options) {
-    numbers { scale: f32, spans: Tensor, bias: Tensor } flags {} texts {}
+    numbers { scale: f32 } flags {} texts {} spans: Tensor, bias: Tensor
 });
 options!(ConvolutionOptions(tare_convolution_options) {
-    numbers { bias: Tensor, past: Tensor, stride: u32, dilation: u32, lookahead: u32 }
+    numbers { stride: u32, dilation: u32, lookahead: u32 }
     flags {}
     texts {}
+    bias: Tensor, past: Tensor
 });
+
+/// Fields that become numbers only in their graph.
+macro_rules! tensors {
+    ($name:ident($raw:ident): $($field:ident),+) => {
+        impl $name {
+            $(pub fn $field(mut self, tensor: Tensor) -> Self {
+                self.$field = tensor;
+                self
+            })+
+
+            pub(crate) fn with(&self, number: impl Fn(Tensor) -> sys::tare_tensor) -> sys::$raw {
+                sys::$raw { $($field: number(self.$field),)+ ..self.raw }
+            }
+        }
+    };
+}
+
+tensors!(AttentionOptions(tare_attention_options): spans, bias);
+tensors!(ConvolutionOptions(tare_convolution_options): bias, past);
+
 options!(ModelOptions(tare_model_options) {
     numbers {
         context_tokens: u32, batch_tokens: u32, logit_rows: u32, cache_type: Type,

@@ -31,12 +31,14 @@ pub(crate) fn load_options<F: FnMut(u64, u64) -> bool>(progress: &mut F) -> sys:
 pub struct Plan<'w> {
     handle: Owned<sys::tare_plan>,
     runtime: Runtime,
+    /// The serial number of its graph; 0 for a model's.
+    graph: u64,
     weights: PhantomData<&'w ()>,
 }
 
 impl<'w> Plan<'w> {
-    pub(crate) fn new(handle: Owned<sys::tare_plan>, runtime: &Runtime) -> Self {
-        Self { handle, runtime: runtime.clone(), weights: PhantomData }
+    pub(crate) fn new(handle: Owned<sys::tare_plan>, runtime: &Runtime, graph: u64) -> Self {
+        Self { handle, runtime: runtime.clone(), graph, weights: PhantomData }
     }
 
     pub fn info(&self) -> &sys::tare_plan_info {
@@ -69,7 +71,7 @@ impl<'w> Plan<'w> {
             sys::tare_program_load(self.handle.0, &options, made, error)
         })?;
         let settled = unsafe { Owned::share(sys::tare_program_plan(made)) };
-        Ok(Program { handle: Owned(made), plan: Plan::new(settled, &self.runtime) })
+        Ok(Program { handle: Owned(made), plan: Plan::new(settled, &self.runtime, self.graph) })
     }
 }
 
@@ -87,20 +89,26 @@ impl<'w> Program<'w> {
     }
 
     pub fn open(&self) -> Result<Session<'w>> {
-        produce(|made, error| unsafe { sys::tare_session_open(self.handle.0, made, error) })
-            .map(|made| Session(Owned(made), PhantomData))
+        produce(|made, error| unsafe { sys::tare_session_open(self.handle.0, made, error) }).map(
+            |made| Session { handle: Owned(made), graph: self.plan.graph, weights: PhantomData },
+        )
     }
 }
 
 /// State and working memory. Running it allocates nothing.
-pub struct Session<'w>(Owned<sys::tare_session>, PhantomData<&'w ()>);
+pub struct Session<'w> {
+    handle: Owned<sys::tare_session>,
+    graph: u64,
+    weights: PhantomData<&'w ()>,
+}
 
 impl Session<'_> {
     fn port<T: Element>(&self, tensor: Tensor) -> Result<*mut [T]> {
-        let view = unsafe { sys::tare_session_view(self.0.0, tensor.into()).as_ref() };
+        let number = tensor.number_in(self.graph)?;
+        let view = unsafe { sys::tare_session_view(self.handle.0, number).as_ref() };
         let view = view.filter(|view| view.type_ == T::TYPE).ok_or_else(|| {
             Error::argument(format!(
-                "{tensor:?} is no input or output of {}",
+                "tensor {number} is no input or output of {}",
                 std::any::type_name::<T>()
             ))
         })?;
@@ -121,11 +129,11 @@ impl Session<'_> {
     pub fn run(&mut self, stage: u32, sizes: &[i64]) -> Result<()> {
         let count = count(sizes.len())?;
         check(|error| unsafe {
-            sys::tare_session_run(self.0.0, stage, sizes.as_ptr(), count, error)
+            sys::tare_session_run(self.handle.0, stage, sizes.as_ptr(), count, error)
         })
     }
 
     pub fn canceller(&self) -> Canceller {
-        Canceller::new(&self.0, sys::tare_session_cancel)
+        Canceller::new(&self.handle, sys::tare_session_cancel)
     }
 }

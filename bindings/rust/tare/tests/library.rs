@@ -106,6 +106,22 @@ fn a_graph_keeps_its_first_error() -> Result<()> {
 }
 
 #[test]
+fn a_tensor_of_another_graph_is_refused() -> Result<()> {
+    let runtime = Runtime::new(&RuntimeOptions::new())?;
+    let graphs = [Graph::new(&runtime)?, Graph::new(&runtime)?, Graph::new(&runtime)?];
+    let [x, y, z] = graphs.each_ref().map(|graph| graph.input("x", Type::F32, &[1, 1, 1]));
+    graphs[1].binary(Op::ADD, y, x);
+    graphs[2].attention(z, z, z, &AttentionOptions::new().bias(x));
+    let [first, second, third] = graphs.map(|graph| graph.plan(&PlanOptions::new()));
+    let session = first?.load()?.open()?;
+    assert!(session.view::<f32>(x).is_ok());
+    for error in [second.err(), third.err(), session.view::<f32>(y).err()] {
+        assert!(error.unwrap().message.contains("another graph"));
+    }
+    Ok(())
+}
+
+#[test]
 fn a_chat_follows_its_format() -> Result<()> {
     let model = open("fixtures/llama", ModelOptions::new().chat(true))?;
     let tokenizer = model.tokenizer().unwrap();
