@@ -59,7 +59,7 @@ INLINE uvec dot_add(uvec partial, uvec w, uvec x) {
 }
 
 INLINE ivec pairs_add(ivec total, uvec a, uvec b) {
-    return total + (ivec)_mm512_madd_epi16((__m512i)a, (__m512i)b);
+    return (ivec)_mm512_dpwssd_epi32((__m512i)total, (__m512i)a, (__m512i)b);
 }
 
 #endif
