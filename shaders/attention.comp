@@ -1,76 +1,55 @@
 // Attention without a matrix of scores, in F32.
 //
-// A workgroup takes QUERIES rows that share a head of keys (a row is one query head of one token),
-// one split of the slots that they see, and up to BLOCK columns of the values. For each tile of
+// A workgroup takes QUERIES rows that share a head of keys, one split of the slots that they
+// see, and up to BLOCK columns of the values. For each tile of
 // slots, threads first take a slot each and turn its scores into weights against a running
 // maximum; then they take eight columns of four rows each and add up the weighted values. Keys and
 // values go straight from memory to registers.
 #version 460
 #define PARAMETERS attention_parameters
+#define PARTS p.result
 #include "lib/common.glsl"
-#include "lib/decoders.glsl"
-#include "lib/softmax.glsl"
+#include "lib/attention.glsl"
 #include "lib/teams.glsl"
 
-layout(constant_id = CONSTANT_VARIANT) const uint QUERIES = 4; // 4 to 32
-layout(constant_id = CONSTANT_BREADTH) const uint EIGHTS = 8;  // of columns; 8 to 32
+layout(constant_id = CONSTANT_VARIANT) const uint QUERIES = 32; // 16 or 32
+layout(constant_id = CONSTANT_BREADTH) const uint EIGHTS = 8;   // of columns; 8 to 32
 
 const uint BLOCK = 8 * EIGHTS, FOURS = QUERIES / 4;
 // While scoring, a team of threads has FOURS_EACH fours of rows, and a thread SLOTS_EACH slots.
-const uint FOURS_EACH = FOURS > 1 ? 2 : 1, SLOTS_EACH = FOURS == 8 ? 2 : 1;
-const uint TEAM = STANDARD_THREADS / (FOURS / FOURS_EACH), TILE = TEAM * SLOTS_EACH;
+const uint FOURS_EACH = 2, SLOTS_EACH = FOURS == 8 ? 2 : 1;
+const uint TEAM = THREADS / (FOURS / FOURS_EACH), TILE = TEAM * SLOTS_EACH;
 // While adding values, this many threads share the tile's slots for the same rows and columns.
-const uint SHARES = STANDARD_THREADS / (EIGHTS * FOURS);
+const uint SHARES = THREADS / (EIGHTS * FOURS);
 const uint PITCH = FOURS | 1;
-// Loads that a thread has in flight. With few rows, there is little else to do while it waits.
-const uint KEYS_AHEAD = RAGGED || QUERIES > 8 ? 1 : 4;
-const uint VALUES_AHEAD = RAGGED ? 1 : QUERIES > 8 ? 4 : 8;
+const uint VALUES_AHEAD = RAGGED ? 1 : 4; // loads that a thread has in flight
 
 shared vec4 queries[QUERIES * BLOCK / 4];
-shared vec4 weights[TILE * PITCH > 2 * STANDARD_THREADS ? TILE * PITCH : 2 * STANDARD_THREADS];
+shared vec4 weights[TILE * PITCH > 2 * THREADS ? TILE * PITCH : 2 * THREADS];
 shared vec4 row_factors[FOURS], row_peaks[FOURS];
 shared uvec2 spans[QUERIES];
 
 uint row_count, first_row, key_head, used_splits;
 
-// Eight values of a row of the cache, or zeros past its end.
-mat2x4 load_eight(uint64_t row, uint eight) {
-    if (!IS_QUANTISED) {
-        Unit unit = load_unit(row, eight, p.width);
-        return mat2x4(unit_quad(unit, 0), unit_quad(unit, 1));
-    }
-    uint64_t start = row + 34 * (eight / 4), at = start + (2 + 8 * (eight % 4));
-    uvec2 words = uvec2(load_half_bits(at) | load_half_bits(at + 2) << 16,
-                        load_half_bits(at + 4) | load_half_bits(at + 6) << 16) ^ 128 * ONES;
-    return mat2x4(centred_floats(words.x), centred_floats(words.y)) * load_half(start);
-}
-
 // The token and head of one of the workgroup's rows. Past the end, the last row serves again.
 uvec2 place_of(uint row) {
-    uint token = min(first_row + row, row_count - 1), member = take(token, p.group);
-    return uvec2(token, key_head * p.group + member);
+    return place_in_group(key_head, min(first_row + row, row_count - 1));
 }
 
 // Returns the least range that holds every row's span.
 uvec2 stage_spans() {
-    uint slots = size_of(p.slots);
-    if (thread() < QUERIES) {
-        uint64_t at = p.spans + place_of(thread()).x * p.span_stride;
-        spans[thread()] = p.spans == 0 ? uvec2(0, slots)
-                                       : uvec2(load_index(at, slots), load_index(at + 4, slots));
-    }
+    if (thread() < QUERIES)
+        spans[thread()] = span_of(place_of(thread()).x);
     barrier();
-    uvec2 cover = uvec2(slots, 0);
+    uvec2 range = uvec2(~0u, 0);
     for (uint row = 0; row < QUERIES; row++)
-        if (spans[row].x < spans[row].y)
-            cover = uvec2(min(cover.x, spans[row].x), max(cover.y, spans[row].y));
-    return uvec2(min(cover.x, cover.y), cover.y);
+        range = cover(range, spans[row]);
+    return uvec2(min(range.x, range.y), range.y);
 }
 
 void stage_queries(uint first_column) {
-    for (uint i = thread(); i < QUERIES * BLOCK / 4; i += STANDARD_THREADS) {
-        uvec2 place = place_of(i / (BLOCK / 4));
-        uint64_t row = p.queries + (place.x * p.query_strides[0] + place.y * p.query_strides[1]);
+    for (uint i = thread(); i < QUERIES * BLOCK / 4; i += THREADS) {
+        uint64_t row = query_of(place_of(i / (BLOCK / 4)));
         queries[i] = load_floats(row, first_column + 4 * (i % (BLOCK / 4)), p.width);
     }
     barrier();
@@ -89,26 +68,24 @@ vec4 scores[SLOTS_EACH * FOURS_EACH];
 void add_scores(uint first_slot, uint end, uint first_column) {
     uint64_t head = p.keys + key_head * p.key_strides[1];
     uint eights = min(divide_up(p.width - first_column, 8), EIGHTS);
-    for (uint first = 0; first < eights; first += KEYS_AHEAD) {
-        // Past the width, the queries are zeros.
-        mat2x4 keys[KEYS_AHEAD * SLOTS_EACH];
-        [[unroll]] for (uint i = 0; i < KEYS_AHEAD * SLOTS_EACH; i++) {
-            uint slot = min(first_slot + scored_slot(i % SLOTS_EACH), end - 1);
-            keys[i] = load_eight(head + slot * p.key_strides[0],
-                                 first_column / 8 + min(first + i / SLOTS_EACH, eights - 1));
+    for (uint eight = 0; eight < eights; eight++) {
+        mat2x4 keys[SLOTS_EACH];
+        [[unroll]] for (uint s = 0; s < SLOTS_EACH; s++) {
+            uint slot = min(first_slot + scored_slot(s), end - 1);
+            keys[s] = load_eight(head + slot * p.key_strides[0], first_column / 8 + eight);
         }
-        [[unroll]] for (uint e = 0; e < KEYS_AHEAD; e++) {
-            [[unroll]] for (uint r = 0; r < 4 * FOURS_EACH; r++) {
-                uint at = (4 * scored_four(0) + r) * BLOCK / 4 + 2 * (first + e);
-                vec4 low = queries[at], high = queries[at + 1];
-                [[unroll]] for (uint s = 0; s < SLOTS_EACH; s++) {
-                    mat2x4 key = keys[e * SLOTS_EACH + s];
-                    scores[s * FOURS_EACH + r / 4][r % 4] +=
-                        add_products(dot(low, key[0]), high, key[1]);
-                }
-            }
+        [[unroll]] for (uint r = 0; r < 4 * FOURS_EACH; r++) {
+            uint at = (4 * scored_four(0) + r) * BLOCK / 4 + 2 * eight;
+            vec4 low = queries[at], high = queries[at + 1];
+            [[unroll]] for (uint s = 0; s < SLOTS_EACH; s++)
+                scores[s * FOURS_EACH + r / 4][r % 4] +=
+                    add_products(dot(low, keys[s][0]), high, keys[s][1]);
         }
     }
+}
+
+float bias_of(uvec2 place, uint slot) {
+    return load_float(p.bias + (place.y * p.bias_strides[0] + place.x * p.bias_strides[1]), slot);
 }
 
 void score_tile(uint first_slot, uint end) {
@@ -129,11 +106,8 @@ void score_tile(uint first_slot, uint end) {
             uint slot = first_slot + scored_slot(s), i = s * FOURS_EACH + r / 4;
             bool is_seen = slot >= span.x && slot < min(span.y, end);
             float score = is_seen ? scores[i][r % 4] * p.scale : -INFINITY;
-            if (p.bias != 0 && is_seen) {
-                uvec2 place = place_of(row);
-                score += load_float(
-                    p.bias + (place.y * p.bias_strides[0] + place.x * p.bias_strides[1]), slot);
-            }
+            if (p.bias != 0 && is_seen)
+                score += bias_of(place_of(row), slot);
             scores[i][r % 4] = score;
         }
     }
@@ -195,33 +169,23 @@ void add_values(uint first_slot, uint end, uint first_column) {
     }
 }
 
-uint64_t result_of(uint row, uint split) {
-    uvec2 place = place_of(row);
-    uint number = (place.x * p.key_heads * p.group + place.y) * p.splits + split;
-    return p.result + 4 * number * (p.splits > 1 ? p.width + SPLIT_TAIL : p.width);
-}
-
 // Adds up the shares of row `r` of every four, and writes them.
 void write_rows(uint r, uint split, uint first_column) {
-    for (uint i = thread(); i < 2 * EIGHTS * FOURS; i += STANDARD_THREADS) {
+    for (uint i = thread(); i < 2 * EIGHTS * FOURS; i += THREADS) {
         vec4 sum = vec4(0);
         for (uint share = 0; share < SHARES; share++)
             sum += weights[share * 2 * EIGHTS * FOURS + i];
         uint four = i / (2 * EIGHTS), column = first_column + 4 * (i % (2 * EIGHTS));
         if (first_row + 4 * four + r >= row_count)
             continue;
-        uint64_t result = result_of(4 * four + r, split);
-        float total = row_factors[four][r];
-        if (p.splits == 1) {
-            sum = floatBitsToUint(total) == 0 ? vec4(0) : sum / total;
-        } else if (column == 0) {
-            store_float(result, p.width, row_peaks[four][r]);
-            store_float(result, p.width + 1, total);
-            Word(result + 4 * (p.width + 2)).value = used_splits;
+        uint number = number_of(place_of(4 * four + r));
+        vec3 tail = vec3(row_peaks[four][r], row_factors[four][r], used_splits);
+        [[unroll]] for (uint j = 0; j < 4; j++) {
+            if (column + j < p.width && p.splits == 1)
+                store_mean(number, column + j, sum[j], tail.y);
+            else if (column + j < p.width)
+                store_part(number, split, column + j, sum[j], tail);
         }
-        [[unroll]] for (uint j = 0; j < 4; j++)
-            if (column + j < p.width)
-                store_float(result, column + j, sum[j]);
     }
 }
 
@@ -239,12 +203,12 @@ void main() {
     key_head = index.w;
     uint first_column = index.x * BLOCK, split = index.y;
 
-    uvec2 cover = stage_spans();
-    uint share = max(divide_up(divide_up(cover.y - cover.x, p.splits), TILE), 1) * TILE;
-    used_splits = max(divide_up(cover.y - cover.x, share), 1);
+    uvec2 range = stage_spans();
+    uint share = max(divide_up(divide_up(range.y - range.x, p.splits), TILE), 1) * TILE;
+    used_splits = max(divide_up(range.y - range.x, share), 1);
     if (split >= used_splits)
         return;
-    uint start = cover.x + split * share, end = min(start + share, cover.y);
+    uint start = range.x + split * share, end = min(start + share, range.y);
     if (p.width <= BLOCK)
         stage_queries(0);
     [[unroll]] for (uint f = 0; f < FOURS_EACH; f++) {

@@ -8,10 +8,8 @@ const uint STEP = 32, STEP_VECTORS = 8;
 
 #include "lib/register_tile.glsl"
 
-void stage_weights(uint64_t row, uint first, uint to) {
-    vec4 values[4] = load_run(row, first);
-    [[unroll]] for (uint quad = 0; quad < 4; quad++)
-        staged[to + quad] = floatBitsToUint(values[quad]);
+uvec4 encode_weights(uint first, uint i) {
+    return floatBitsToUint(fetched_quad(first, i));
 }
 
 void multiply_step() {

@@ -10,23 +10,19 @@
 const uint STEP = 64, STEP_VECTORS = 6;
 #include "lib/tile.glsl"
 
+#include "lib/dot.glsl"
 #include "lib/register_tile.glsl"
-
-// OpSDot on packed bytes, spelt out for compilers that lack GL_EXT_integer_dot_product.
-spirv_instruction(extensions = ["SPV_KHR_integer_dot_product"], capabilities = [6018, 6019],
-                  id = 4450) int packed_dot(uint a, uint b, spirv_literal int format);
 
 int run_dot(uvec4 a, uvec4 b) {
     return packed_dot(a.x, b.x, 0) + packed_dot(a.y, b.y, 0) + packed_dot(a.z, b.z, 0) +
            packed_dot(a.w, b.w, 0);
 }
 
-void stage_weights(uint64_t row, uint first, uint to) {
-    Unit unit = load_unit(row, min(first, product.depth - UNIT) / UNIT, product.depth);
-    [[unroll]] for (uint run = 0; run < 2; run++)
-        staged[to + run] = unit.runs[run] + (128 - ZERO) * ONES ^ 128 * ONES;
-    staged[to + 2] =
-        first < product.depth ? floatBitsToUint(vec4(unit.scales, unit.offsets)) : uvec4(0);
+uvec4 encode_weights(uint first, uint i) {
+    Unit unit = units[0];
+    vec4 factors = mix(vec4(0), vec4(unit.scales, unit.offsets), bvec4(first < product.depth));
+    uvec4 bytes = unit.runs[i % 2] + (128 - ZERO) * ONES ^ 128 * ONES;
+    return mix(floatBitsToUint(factors), bytes, bvec4(i < 2));
 }
 
 struct Staged {

@@ -7,16 +7,10 @@
 #define PARAMETERS product_parameters
 #include "lib/common.glsl"
 
-const uint STEP = 32, STEP_VECTORS = 4;
+const uint STEP = 64, STEP_VECTORS = 8;
 #include "lib/tile.glsl"
 
-layout(constant_id = CONSTANT_MATRIX_M) const uint M = 16;
-layout(constant_id = CONSTANT_MATRIX_N) const uint N = 16;
-layout(constant_id = CONSTANT_MATRIX_K) const uint K = 16;
-
-#define Inputs coopmat<float16_t, gl_ScopeSubgroup, M, K, gl_MatrixUseA>
-#define Weights coopmat<float16_t, gl_ScopeSubgroup, K, N, gl_MatrixUseB>
-#define Sums coopmat<float, gl_ScopeSubgroup, M, N, gl_MatrixUseAccumulator>
+#include "lib/matrices.glsl"
 
 const uint TOKEN_BLOCKS = TILE / 2 / M, ROW_BLOCKS = SUBGROUP / N;
 
@@ -34,14 +28,8 @@ uint row_at(uint position) {
     return position;
 }
 
-uvec2 narrow(vec4 values) {
-    return uvec2(packFloat2x16(f16vec2(values.xy)), packFloat2x16(f16vec2(values.zw)));
-}
-
-void stage_weights(uint64_t row, uint first, uint to) {
-    vec4 values[4] = load_run(row, first);
-    staged[to] = uvec4(narrow(values[0]), narrow(values[1]));
-    staged[to + 1] = uvec4(narrow(values[2]), narrow(values[3]));
+uvec4 encode_weights(uint first, uint i) {
+    return uvec4(narrow(fetched_quad(first, 2 * i)), narrow(fetched_quad(first, 2 * i + 1)));
 }
 
 void clear_sums() {
@@ -49,20 +37,21 @@ void clear_sums() {
         sums[i] = Sums(0);
 }
 
-void multiply_step() {
-    [[unroll]] for (uint at = 0; at < STEP_VECTORS; at += K / 8) {
-        Weights weights[ROW_BLOCKS];
+void multiply_slice(uint slice) {
+    uint at = slice * K / 8;
+    Right weights[ROW_BLOCKS];
+    [[unroll]] for (uint r = 0; r < ROW_BLOCKS; r++)
+        coopMatLoad(weights[r], staged, first_row_of(r) * PITCH + at, PITCH, BY_COLUMNS);
+    [[unroll]] for (uint t = 0; t < TOKEN_BLOCKS; t++) {
+        Left x;
+        coopMatLoad(x, staged, INPUTS + first_token_of(t) * PITCH + at, PITCH, BY_ROWS);
         [[unroll]] for (uint r = 0; r < ROW_BLOCKS; r++)
-            coopMatLoad(weights[r], staged, first_row_of(r) * PITCH + at, PITCH,
-                        gl_CooperativeMatrixLayoutColumnMajor);
-        [[unroll]] for (uint t = 0; t < TOKEN_BLOCKS; t++) {
-            Inputs x;
-            coopMatLoad(x, staged, INPUTS + first_token_of(t) * PITCH + at, PITCH,
-                        gl_CooperativeMatrixLayoutRowMajor);
-            [[unroll]] for (uint r = 0; r < ROW_BLOCKS; r++)
-                sums[t * ROW_BLOCKS + r] = coopMatMulAdd(x, weights[r], sums[t * ROW_BLOCKS + r]);
-        }
+            sums[t * ROW_BLOCKS + r] = coopMatMulAdd(x, weights[r], sums[t * ROW_BLOCKS + r]);
     }
+}
+
+void multiply_step() {
+    FOR_BLOCKS(STEP / K, multiply_slice)
 }
 
 void stage_sums(uint phase) {
@@ -71,7 +60,7 @@ void stage_sums(uint phase) {
             [[unroll]] for (uint r = 0; r < ROW_BLOCKS; r++)
                 coopMatStore(sums[t * ROW_BLOCKS + r], staged,
                              first_token_of(t) % PHASE_TOKENS * SUMS_PITCH + first_row_of(r) / 4,
-                             SUMS_PITCH, gl_CooperativeMatrixLayoutRowMajor);
+                             SUMS_PITCH, BY_ROWS);
         }
     }
 }

@@ -13,6 +13,11 @@
 #define PASS_NUMBER_SHIFT 13
 
 #define STANDARD_THREADS 128u
+#define TOKEN_THREADS 256u /* of the shaders for a few tokens */
+
+/* Where the parts of struct kernel_block begin, in words. */
+#define BLOCK_COUNTERS 1u
+#define BLOCK_SIZES 257u
 
 /* Specialisation constants. */
 #define CONSTANT_THREADS 0
@@ -99,7 +104,7 @@ struct rows_parameters {
  * `shift`, `other` and `extra` hold the strides of x, the weight and the result along them. */
 #define PRODUCT_BATCHES 0x10000u
 
-#define VECTOR_ROWS 4u /* for each team of lanes */
+#define LEAST_LANES 8u
 
 struct product_parameters {
     uint64_t x, weight, result, gain, shift, bias, other, extra;
@@ -107,13 +112,15 @@ struct product_parameters {
     uint32_t tokens, rows, depth; /* extents */
     float epsilon;
     uint32_t slots, head_width, pairs;
-    uint32_t lanes; /* threads that share a row, in the vector shader */
+    uint32_t lanes; /* threads that share a row, in the vector shaders */
 };
 
-/* With more than one split, the result is [tokens, heads, splits, width + SPLIT_TAIL]: sums of
+/* With more than one split, the parts are [tokens, heads, splits, width + SPLIT_TAIL]: sums of
  * values, then the largest score, the sum of the weights and how many of the splits are in use. The
- * merge shader reads that as its `values`. */
+ * general shader has them as its `result`. Those that join them have them as `bias`. */
 #define SPLIT_TAIL 3u
+#define MATRIX_ATTENTION_ROWS 64u
+#define MATRIX_ATTENTION_SLOTS 32u
 struct attention_parameters {
     uint64_t queries, keys, values, spans, bias, result;
     uint32_t query_strides[2], key_strides[2], value_strides[2], bias_strides[2], span_stride;

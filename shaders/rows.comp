@@ -22,16 +22,11 @@ vec4 normed_quad(uint first) {
         x *= load_floats(p.gain, first, width);
     if (p.shift != 0)
         x += load_floats(p.shift, first, width);
-    return mix(vec4(0), x, lessThan(first + uvec4(0, 1, 2, 3), uvec4(width)));
-}
-
-float largest_magnitude(vec4 x) {
-    vec2 pair = max(abs(x.xy), abs(x.zw));
-    return max(pair.x, pair.y);
+    return within_row(x, first, width);
 }
 
 void write_exact() {
-    for (uint first = 4 * thread(); first < width; first += 4 * STANDARD_THREADS) {
+    for (uint first = 4 * thread(); first < width; first += 4 * THREADS) {
         vec4 x = normed_quad(first);
         [[unroll]] for (uint i = 0; i < 4; i++)
             if (first + i < width)
@@ -40,20 +35,20 @@ void write_exact() {
 }
 
 void write_floats(uint padded) {
-    for (uint first = 4 * thread(); first < padded; first += 4 * STANDARD_THREADS)
+    for (uint first = 4 * thread(); first < padded; first += 4 * THREADS)
         Wide(result + 4 * first).value = floatBitsToUint(normed_quad(first));
 }
 
 // Eight threads share a block. One value that is not finite makes its scale NaN.
 void write_bytes(uint padded) {
-    for (uint start = 0; start < padded; start += 4 * STANDARD_THREADS) {
+    for (uint start = 0; start < padded; start += 4 * THREADS) {
         uint first = start + 4 * thread(), quad = thread() % 8;
         vec4 x = normed_quad(first);
         bool is_sound = is_finite(x.x) && is_finite(x.y) && is_finite(x.z) && is_finite(x.w);
-        vec2 largest = team_max(vec4(largest_magnitude(x), is_sound ? 0 : 1, 0, 0), 8).xy;
+        vec2 largest = team_max(vec4(largest_of(abs(x)), is_sound ? 0 : 1, 0, 0), 8).xy;
         float scale = largest.y == 0 ? largest.x / 127 : NAN;
         vec4 steps = largest.y == 0 && scale > 2e-38 ? roundEven(x * (1 / scale)) : vec4(0);
-        float sum = steps.x + steps.y + steps.z + steps.w;
+        float sum = sum_of(steps);
         vec2 sums = team_sum(vec4(quad < 4 ? sum : 0, quad < 4 ? 0 : sum, 0, 0), 8).xy;
         if (first < padded) {
             uint64_t unit = result + 48 * (first / QUANTISED_UNIT);
@@ -65,13 +60,12 @@ void write_bytes(uint padded) {
     }
 }
 
-// A power of two brings the largest value near the top of F16's range, whatever its size.
 void write_halves(uint padded) {
     float largest = 0;
-    for (uint first = 4 * thread(); first < width; first += 4 * STANDARD_THREADS)
-        largest = max(largest, largest_magnitude(normed_quad(first)));
-    int exponent = max(int(floatBitsToUint(workgroup_max(largest)) >> 23 & 0xFF) - 127 - 14, -126);
-    for (uint first = 4 * thread(); first < padded; first += 4 * STANDARD_THREADS) {
+    for (uint first = 4 * thread(); first < width; first += 4 * THREADS)
+        largest = max(largest, largest_of(abs(normed_quad(first))));
+    int exponent = half_exponent(workgroup_max(largest));
+    for (uint first = 4 * thread(); first < padded; first += 4 * THREADS) {
         vec4 x = normed_quad(first) * power_of_two(-exponent);
         Word(result + 2 * first).value = round_to_half(x.x) | round_to_half(x.y) << 16;
         Word(result + (2 * first + 4)).value = round_to_half(x.z) | round_to_half(x.w) << 16;
@@ -83,20 +77,20 @@ void write_halves(uint padded) {
 // NaN if any value is.
 float row_max() {
     vec4 found = vec4(-INFINITY, 0, 0, 0);
-    for (uint i = thread(); i < width; i += STANDARD_THREADS) {
+    for (uint i = thread(); i < width; i += THREADS) {
         float x = load_float(source, i);
         found.xy = is_nan(x) ? vec2(found.x, 1) : vec2(max(found.x, x), found.y);
     }
-    found = team_max(found, STANDARD_THREADS);
+    found = team_max(found, THREADS);
     return found.y == 0 ? found.x : NAN;
 }
 
 void softmax(float largest) {
     float sum = 0;
-    for (uint i = thread(); i < width; i += STANDARD_THREADS)
+    for (uint i = thread(); i < width; i += THREADS)
         sum += exponential(load_float(source, i) - largest);
     sum = workgroup_sum(sum);
-    for (uint i = thread(); i < width; i += STANDARD_THREADS)
+    for (uint i = thread(); i < width; i += THREADS)
         store_float(result, i, exponential(load_float(source, i) - largest) / sum);
 }
 

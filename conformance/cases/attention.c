@@ -194,6 +194,13 @@ CASE(attention, prefill_in_every_layout) {
           (struct problem){TARE_TYPE_Q8_0, PRIVATE_STATE, CAUSAL, 5, 1, 7, 288, 21, .scale = 0});
 }
 
+/* The usual cache and widths, for which a device may have kernels of their own. */
+CASE(attention, prefill_with_wide_heads) {
+    for (enum mask mask = CAUSAL; mask <= PACKED_TEXTS; mask++)
+        check(trial, (struct problem){TARE_TYPE_F16, PRIVATE_STATE, mask, 41, 2, mask,
+                                      mask % 2 ? 128 : 96, mask == CAUSAL ? 700 : 90, .scale = 0});
+}
+
 CASE(attention, texts_side_by_side_without_a_cache) {
     check(trial,
           (struct problem){TARE_TYPE_F32, WEIGHTS, PACKED_TEXTS, 150, 2, 1, 32, 150, .scale = 0});

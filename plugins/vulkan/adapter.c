@@ -126,6 +126,7 @@ static void read_properties(struct adapter *adapter, const struct features *feat
         .subgroup_size = size,
         .min_subgroup_size = subgroups.minSubgroupSize ? subgroups.minSubgroupSize : size,
         .max_subgroup_size = subgroups.maxSubgroupSize ? subgroups.maxSubgroupSize : size,
+        .shared_bytes = adapter->properties.limits.maxComputeSharedMemorySize,
         .sets_subgroup_size = has[EXTENSION_SUBGROUP_SIZE],
         .has_integer_dot = has[EXTENSION_INTEGER_DOT],
         .is_software = adapter->properties.deviceType == VK_PHYSICAL_DEVICE_TYPE_CPU};

@@ -1,5 +1,6 @@
 #include "plugins/vulkan/commands.h"
 
+#include "plugins/vulkan/addresses.h"
 #include "plugins/vulkan/pipelines.h"
 #include "support/error.h"
 #include "support/memory.h"
@@ -83,12 +84,12 @@ static void cut(void *context, const struct kernel_dispatch *dispatch) {
     }
 }
 
-static void cut_work(const struct gpu *gpu, const tare_work *work, const uint64_t *addresses,
-                     struct commands *commands) {
+static void cut_work(const struct gpu *gpu, const tare_work *work,
+                     const struct addresses *addresses, struct commands *commands) {
     struct cutter cutter = {commands, .chunk_work = chunk_work(gpu)};
     commands->dispatch_count = commands->slice_count = commands->chunk_count = 0;
     for (uint32_t i = 0; i < work->group_count; i++)
-        kernels_list(&gpu->adapter.abilities, work->nodes, work->groups[i], addresses, cut,
+        kernels_list(&gpu->adapter.abilities, work->nodes, work->groups[i], &addresses->memory, cut,
                      &cutter);
 }
 
@@ -172,13 +173,15 @@ static VkResult record_chunk(const struct gpu *gpu, const tare_work *work,
     return vkEndCommandBuffer(buffer);
 }
 
-static VkResult record_opening(const struct gpu *gpu, const struct commands *commands) {
+static VkResult record_opening(const struct gpu *gpu, const struct addresses *addresses,
+                               const struct commands *commands) {
     VkCommandBuffer buffer = commands->buffers[0];
     const VkBufferCopy block = {.size = sizeof(struct kernel_block)};
     VkResult result = recording_begin(buffer);
     if (result)
         return result;
     vkCmdCopyBuffer(buffer, commands->parameters.handle, gpu->block.handle, 1, &block);
+    addresses_record_mirroring(addresses, gpu, buffer);
     recording_barrier(buffer, VK_PIPELINE_STAGE_TRANSFER_BIT,
                       VK_PIPELINE_STAGE_COMPUTE_SHADER_BIT | VK_PIPELINE_STAGE_TRANSFER_BIT);
     return vkEndCommandBuffer(buffer);
@@ -187,20 +190,19 @@ static VkResult record_opening(const struct gpu *gpu, const struct commands *com
 static VkResult record_closing(const struct gpu *gpu, const struct commands *commands) {
     const VkPipelineStageFlags device =
         VK_PIPELINE_STAGE_COMPUTE_SHADER_BIT | VK_PIPELINE_STAGE_TRANSFER_BIT;
-    const uint64_t offset = offsetof(struct kernel_block, clamped);
-    const VkBufferCopy flag = {offset, offset, sizeof(uint32_t)};
+    const VkBufferCopy written = {.size = offsetof(struct kernel_block, sizes)};
     VkCommandBuffer buffer = commands->buffers[1 + commands->chunk_count];
     VkResult result = recording_begin(buffer);
     if (result)
         return result;
     recording_barrier(buffer, VK_PIPELINE_STAGE_COMPUTE_SHADER_BIT, VK_PIPELINE_STAGE_TRANSFER_BIT);
-    vkCmdCopyBuffer(buffer, gpu->block.handle, commands->parameters.handle, 1, &flag);
+    vkCmdCopyBuffer(buffer, gpu->block.handle, commands->parameters.handle, 1, &written);
     recording_barrier(buffer, device, device | VK_PIPELINE_STAGE_HOST_BIT);
     return vkEndCommandBuffer(buffer);
 }
 
-static tare_status record(struct gpu *gpu, const tare_work *work, struct commands *commands,
-                          tare_error *error) {
+static tare_status record(struct gpu *gpu, const tare_work *work, const struct addresses *addresses,
+                          struct commands *commands, tare_error *error) {
     for (uint32_t i = 0; i < commands->dispatch_count; i++)
         if (!pipelines_find(work->pipelines, commands->dispatches[i].key))
             return fail(error, TARE_ERROR_INTERNAL, "%s: a group's pipeline was not compiled",
@@ -210,7 +212,7 @@ static tare_status record(struct gpu *gpu, const tare_work *work, struct command
     if (status)
         return status;
     struct unordered unordered = {.count = 0};
-    VkResult result = record_opening(gpu, commands);
+    VkResult result = record_opening(gpu, addresses, commands);
     for (uint32_t i = 0; !result && i < commands->chunk_count; i++)
         result = record_chunk(gpu, work, commands, i, &unordered);
     return gpu_check(gpu, result ? result : record_closing(gpu, commands), "record commands",
@@ -219,73 +221,36 @@ static tare_status record(struct gpu *gpu, const tare_work *work, struct command
 
 /* ---- Preparing ---- */
 
-/* The device addresses of the buffers that a work uses, by their index. */
-struct address_book {
-    const tare_allocator *allocator;
-    const tare_buffer *buffers;
-    uint64_t *addresses;
-    bool has_room;
-};
-
-static void note_buffers(struct address_book *book, uint64_t first, uint64_t count) {
-    book->has_room &=
-        memory_reserve(book->allocator, &book->addresses, first + count, sizeof *book->addresses);
-    for (uint64_t i = first; book->has_room && i < first + count; i++) {
-        const struct buffer *buffer = book->buffers[i].handle;
-        book->addresses[i] = buffer ? buffer->address : 0;
-    }
-}
-
-static void note_operand(struct address_book *book, const tare_operand *operand) {
-    if (operand)
-        note_buffers(book, operand->buffer,
-                     operand->part_rows ? divide_up(operand->shape[0], operand->part_rows) : 1);
-}
-
-static void note_group(struct address_book *book, const tare_work *work, const tare_group *group) {
-    if (group->workspace_bytes)
-        note_buffers(book, group->workspace_buffer, 1);
-    for (uint32_t n = group->first; n < group->first + group->node_count; n++) {
-        note_operand(book, work->nodes[n]->result);
-        for (uint32_t i = 0; i < work->nodes[n]->input_count; i++)
-            note_operand(book, work->nodes[n]->inputs[i]);
-    }
-}
-
-static bool list_slices(const struct gpu *gpu, const tare_work *work, struct commands *commands) {
+static bool list_slices(const struct gpu *gpu, const tare_work *work,
+                        const struct addresses *addresses, struct commands *commands) {
     const tare_allocator *allocator = gpu->host->allocator;
-    struct address_book book = {allocator, work->buffers, .has_room = true};
-    for (uint32_t i = 0; i < work->group_count; i++)
-        note_group(&book, work, work->groups[i]);
-    if (book.has_room)
-        cut_work(gpu, work, book.addresses, commands);
+    cut_work(gpu, work, addresses, commands);
     uint64_t buffer_count = commands->chunk_count + 2;
     commands->dispatches =
         memory_allocate(allocator, commands->dispatch_count, sizeof *commands->dispatches);
     commands->slices = memory_allocate(allocator, commands->slice_count, sizeof *commands->slices);
     commands->chunks = memory_allocate(allocator, commands->chunk_count, sizeof *commands->chunks);
     commands->buffers = memory_allocate(allocator, 2 * buffer_count, sizeof(VkCommandBuffer));
-    bool has_room = book.has_room && commands->dispatches && commands->slices && commands->chunks &&
-                    commands->buffers;
-    if (has_room) {
-        commands->submit = commands->buffers + buffer_count;
-        cut_work(gpu, work, book.addresses, commands);
-    }
-    memory_free(book.addresses);
-    return has_room;
+    if (!commands->dispatches || !commands->slices || !commands->chunks || !commands->buffers)
+        return false;
+    commands->submit = commands->buffers + buffer_count;
+    cut_work(gpu, work, addresses, commands);
+    return true;
 }
 
-static tare_status set_up(struct gpu *gpu, const tare_work *work, struct commands *commands,
-                          tare_error *error) {
-    if (!list_slices(gpu, work, commands))
+static tare_status set_up(struct gpu *gpu, const tare_work *work, struct addresses *addresses,
+                          struct commands *commands, tare_error *error) {
+    tare_status status = gpu_start(gpu, error);
+    if (status)
+        return status;
+    if (!addresses_open(addresses, gpu, work) || !list_slices(gpu, work, addresses, commands))
         return fail_memory(error, "preparing commands");
     uint64_t bytes = offsetof(struct parameters, counts[commands->slice_count]);
-    tare_status status = gpu_start(gpu, error);
-    if (status || (status = buffer_allocate(gpu, gpu->heaps.staging_type, bytes,
-                                            &commands->parameters, error)))
+    status = buffer_allocate(gpu, gpu->heaps.staging_type, bytes, &commands->parameters, error);
+    if (status)
         return status;
     memset(commands->parameters.data, 0, bytes);
-    return record(gpu, work, commands, error);
+    return record(gpu, work, addresses, commands, error);
 }
 
 tare_status commands_prepare(const tare_device *device, const tare_work *work, void **prepared,
@@ -299,9 +264,11 @@ tare_status commands_prepare(const tare_device *device, const tare_work *work, v
     gpu->prepared = commands;
     pthread_mutex_unlock(&gpu->list_lock);
 
+    struct addresses addresses = {0};
     pthread_mutex_lock(&gpu->heap_lock);
-    tare_status status = set_up(gpu, work, commands, error);
+    tare_status status = set_up(gpu, work, &addresses, commands, error);
     pthread_mutex_unlock(&gpu->heap_lock);
+    addresses_close(&addresses);
     if (status)
         commands_discard(device, commands);
     else

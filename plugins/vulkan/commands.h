@@ -2,8 +2,9 @@
  *
  * Dispatches are cut into slices, and slices gathered into chunks: command buffers whose work is
  * short even on a slow device. A submit is an opening, which brings the launch's sizes to the
- * device; as many chunks as the measured speed allows; and a closing, which brings back the flag of
- * clamped indices. Slices whose length depends on the sizes are dispatched indirectly. */
+ * device; as many chunks as the measured speed allows; and a closing, which brings back what
+ * shaders wrote in the block. Slices whose length depends on the sizes are dispatched indirectly.
+ */
 #ifndef TARE_VULKAN_COMMANDS_H
 #define TARE_VULKAN_COMMANDS_H
 

@@ -120,7 +120,7 @@ tare_status gpu_start(struct gpu *gpu, tare_error *error) {
     gpu->device = device;
     gpu->footprints.shared_bytes = growth(used_bytes, heaps_usage(&gpu->heaps, &gpu->adapter).own);
     if ((status = queues_open(gpu, error)) || (status = create_layout(gpu, error)) ||
-        (status = buffer_allocate(gpu, 0, sizeof(struct kernel_block), &gpu->block, error)) ||
+        (status = buffer_allocate(gpu, 0, BLOCK_BUFFER_BYTES, &gpu->block, error)) ||
         (status = copies_open(gpu, error)))
         gpu_stop(gpu);
     return status;

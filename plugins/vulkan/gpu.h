@@ -14,6 +14,8 @@
 #include <pthread.h>
 #include <stdatomic.h>
 
+enum { BLOCK_BUFFER_BYTES = 32 << 10 };
+
 struct gpu {
     tare_device shown;
     const tare_host *host;
@@ -30,7 +32,7 @@ struct gpu {
     atomic_bool is_lost;
     struct queue queues[QUEUE_COUNT];
     VkPipelineLayout layout;
-    struct buffer block; /* the kernel_block of whichever submit is running */
+    struct buffer block; /* the kernel_block and the mirrors of whichever submit is running */
     struct copies copies;
     struct footprints footprints;
 

@@ -77,7 +77,8 @@ static tare_status submit_some(struct gpu *gpu, struct commands *commands, uint3
 static bool take_clamped(struct commands *commands) {
     struct parameters *parameters = commands->parameters.data;
     bool was_clamped = parameters->block.clamped;
-    parameters->block.clamped = 0;
+    /* A launch that was cut short may have left counters too. */
+    memset(&parameters->block, 0, offsetof(struct kernel_block, sizes));
     return was_clamped;
 }
 

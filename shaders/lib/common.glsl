@@ -11,6 +11,7 @@
 #include "../parameters.h"
 
 layout(local_size_x_id = CONSTANT_THREADS) in;
+const uint THREADS = gl_WorkGroupSize.x;
 layout(constant_id = CONSTANT_SUBGROUP) const uint SUBGROUP = 1;
 layout(constant_id = CONSTANT_TYPE) const uint TYPE = TYPE_F32;
 layout(constant_id = CONSTANT_RAGGED) const bool RAGGED = false;
@@ -25,6 +26,7 @@ layout(push_constant, scalar) uniform Push {
 layout(buffer_reference, scalar, buffer_reference_align = 2) buffer Half { uint16_t value; };
 layout(buffer_reference, scalar, buffer_reference_align = 4) buffer Word { uint value; };
 layout(buffer_reference, scalar, buffer_reference_align = 4) buffer Float { float value; };
+layout(buffer_reference, scalar, buffer_reference_align = 8) buffer Floats { vec2 value; };
 layout(buffer_reference, scalar, buffer_reference_align = 4) buffer Loose { uvec4 value; };
 layout(buffer_reference, scalar, buffer_reference_align = 16) buffer Wide { uvec4 value; };
 
@@ -60,7 +62,7 @@ uint thread() {
 
 // For shaders that give each thread one item.
 uint item() {
-    return workgroup() * STANDARD_THREADS + gl_LocalInvocationIndex;
+    return workgroup() * THREADS + gl_LocalInvocationIndex;
 }
 
 uint divide_up(uint value, uint divisor) {
@@ -69,6 +71,14 @@ uint divide_up(uint value, uint divisor) {
 
 float add_products(float sum, vec4 a, vec4 b) {
     return fma(a.w, b.w, fma(a.z, b.z, fma(a.y, b.y, fma(a.x, b.x, sum))));
+}
+
+float sum_of(vec4 x) {
+    return (x.x + x.y) + (x.z + x.w);
+}
+
+float largest_of(vec4 x) {
+    return max(max(x.x, x.y), max(x.z, x.w));
 }
 
 // Removes the fastest digit, of the given base, from a number.
@@ -81,7 +91,8 @@ uint take(inout uint number, uint base) {
 uint size_of(uint extent) {
     if (extent < SYMBOLIC)
         return extent;
-    uint size = Word(block + 4 + 4 * (extent & 0xFF)).value, bits = extent >> PASS_BITS_SHIFT & 31;
+    uint size = Word(block + 4 * (BLOCK_SIZES + (extent & 0xFF))).value;
+    uint bits = extent >> PASS_BITS_SHIFT & 31;
     uint first = (extent - SYMBOLIC) >> PASS_NUMBER_SHIFT << bits;
     return bits == 0 ? size : min(max(size, first) - first, 1 << bits);
 }
@@ -117,6 +128,8 @@ void store_float(uint64_t row, uint index, float value) {
 
 // Four values from `first` on, with zeros from `count` on.
 vec4 load_floats(uint64_t row, uint first, uint count) {
+    if (first + 4 <= count && (uint(row) + 4 * first) % 16 == 0)
+        return uintBitsToFloat(Wide(row + 4 * first).value);
     vec4 values = vec4(0);
     [[unroll]] for (uint i = 0; i < 4; i++)
         if (first + i < count)
@@ -124,10 +137,14 @@ vec4 load_floats(uint64_t row, uint first, uint count) {
     return values;
 }
 
-// Reads an index that should lie from 0 to `last`, and tells the host if it had to be clamped.
-uint load_index(uint64_t at, uint last) {
-    int given = int(Word(at).value), index = clamp(given, 0, int(last));
+// For an index that should lie from 0 to `last`. It tells the host if it had to be clamped.
+uint clamp_index(uint given, uint last) {
+    uint index = clamp(int(given), 0, int(last));
     if (index != given)
         Word(block).value = 1;
     return index;
+}
+
+uint load_index(uint64_t at, uint last) {
+    return clamp_index(Word(at).value, last);
 }

@@ -10,6 +10,11 @@ uint round_to_half(float x) {
     return result | bits >> 16 & 0x8000;
 }
 
+// Dividing by 2 to this power brings a magnitude of any size near the top of F16's range.
+int half_exponent(float largest) {
+    return max(int(floatBitsToUint(largest) >> 23 & 0xFF) - 127 - 14, -126);
+}
+
 void store_half(uint64_t at, float x) {
     Half(at).value = uint16_t(round_to_half(x));
 }

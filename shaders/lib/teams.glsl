@@ -1,7 +1,7 @@
 // Sums and maxima over a team: `lanes` consecutive threads, a power of two. Every thread of the
 // workgroup must make the same calls, and each gets its team's result.
 
-shared vec4 subgroup_results[STANDARD_THREADS / SUBGROUP];
+shared vec4 subgroup_results[THREADS / SUBGROUP];
 
 vec4 combine(vec4 a, vec4 b, bool is_max) {
     return is_max ? max(a, b) : a + b;
@@ -34,9 +34,9 @@ vec4 team_max(vec4 value, uint lanes) {
 }
 
 float workgroup_sum(float value) {
-    return team_sum(vec4(value), STANDARD_THREADS).x;
+    return team_sum(vec4(value), THREADS).x;
 }
 
 float workgroup_max(float value) {
-    return team_max(vec4(value), STANDARD_THREADS).x;
+    return team_max(vec4(value), THREADS).x;
 }

@@ -14,70 +14,105 @@ const uint PITCH = STEP_VECTORS + 1, INPUTS = TILE * PITCH;
 const uint PHASE_TOKENS = 32, SUMS_PITCH = TILE / 4 + 1;
 shared uvec4 staged[2 * TILE * PITCH];
 
+// A thread's half of a step of weights.
+const uint UNITS = (STEP / 2 + UNIT - 1) / UNIT, HALF = STEP_VECTORS / 2;
+Unit units[UNITS];
+
 // Which of the tile's rows is staged at a position.
 uint row_at(uint position);
-// Stages half of the step that begins with value number `first`, from staged[to] on.
-void stage_weights(uint64_t row, uint first, uint to);
+// Vector number `i` of `units` as they are staged. They begin with value number `first`.
+uvec4 encode_weights(uint first, uint i);
 void clear_sums();
 void multiply_step();
 // Leaves the sums of PHASE_TOKENS tokens in `staged`, SUMS_PITCH apart.
 void stage_sums(uint phase);
 float scale_of(uint token);
 
-// 16 values from `first` on, with zeros past the row's end.
-vec4[4] load_run(uint64_t row, uint first) {
-    vec4 values[4] = {vec4(0), vec4(0), vec4(0), vec4(0)};
-    if (IS_QUANTISED) {
-        Unit unit = load_unit(row, first / UNIT, product.depth);
-        if (first % UNIT != 0)
-            unit = Unit(uvec4[](unit.runs[1], unit.runs[1]), unit.scales.yy, unit.offsets.yy);
-        [[unroll]] for (uint quad = 0; quad < 4; quad++)
-            values[quad] = unit_quad(unit, quad);
-        return values;
-    }
-    [[unroll]] for (uint i = 0; i < 2; i++) {
-        if (first + i * UNIT < product.depth) {
-            Unit unit = load_unit(row, first / UNIT + i, product.depth);
-            values[2 * i] = unit_quad(unit, 0);
-            values[2 * i + 1] = unit_quad(unit, 1);
-        }
-    }
-    return values;
+// Four values of `units`, or zeros past the row's end.
+vec4 fetched_quad(uint first, uint quad) {
+    Unit unit = units[4 * quad / UNIT];
+    bool is_within = first + 4 * quad / UNIT * UNIT < product.depth;
+    if (!IS_QUANTISED)
+        return is_within ? unit_quad(unit, quad % (UNIT / 4)) : vec4(0);
+    if (STEP / 2 < UNIT && first % UNIT != 0)
+        unit = Unit(uvec4[](unit.runs[1], unit.runs[1]), unit.scales.yy, unit.offsets.yy);
+    if (!is_within)
+        unit.scales = unit.offsets = vec2(0);
+    return unit_quad(unit, quad);
 }
 
-void finish_phase(uint phase) {
-    [[dont_unroll]] for (uint i = thread(); i < PHASE_TOKENS * TILE / 2; i += 2 * TILE) {
-        uint pair = i % (TILE / 2), token = i / (TILE / 2);
-        vec4 sums = uintBitsToFloat(staged[token * SUMS_PITCH + pair / 2]);
-        token += phase * PHASE_TOKENS;
-        finish(token, pair, (pair % 2 == 0 ? sums.xy : sums.zw) * scale_of(token));
+// What is on its way from memory. While one step is multiplied, the next one's weights are encoded
+// and those of the one after are read. Nothing here branches, so a compiler can mingle all three.
+uvec4 next_weights[HALF], next_inputs[HALF];
+
+uint first_value_of(uint step) {
+    return step * STEP + thread() % 2 * STEP / 2;
+}
+
+void fetch_weights(uint64_t row, uint step) {
+    uint last = (product.depth - 1) / UNIT;
+    [[unroll]] for (uint i = 0; i < UNITS; i++)
+        units[i] = load_unit(row, min(first_value_of(step) / UNIT + i, last), product.depth);
+}
+
+// The token, and the vector of its step. Neighbouring threads take neighbouring vectors.
+uvec2 input_place(uint i) {
+    uint token = thread() + i * THREADS, vector = take(token, STEP_VECTORS);
+    return uvec2(token, vector);
+}
+
+void advance_to(uint64_t row, uint step) {
+    uint first = min(step, (product.depth - 1) / STEP) * STEP_VECTORS;
+    [[unroll]] for (uint i = 0; i < HALF; i++)
+        next_inputs[i] = Wide(input_of(input_place(i).x) + 16 * (first + input_place(i).y)).value;
+    [[unroll]] for (uint i = 0; i < HALF; i++)
+        next_weights[i] = encode_weights(first_value_of(step), i);
+    fetch_weights(row, step + 1);
+}
+
+void multiply() {
+    uint64_t row = weights_of(row_at(thread() / 2));
+    fetch_weights(row, 0);
+    advance_to(row, 0);
+    for (uint step = 0; step * STEP < product.depth; step++) {
+        [[unroll]] for (uint i = 0; i < HALF; i++) {
+            staged[thread() / 2 * PITCH + thread() % 2 * HALF + i] = next_weights[i];
+            staged[INPUTS + input_place(i).x * PITCH + input_place(i).y] = next_inputs[i];
+        }
+        barrier();
+        advance_to(row, step + 1);
+        multiply_step();
+        barrier();
+    }
+}
+
+// A thread keeps to one pair, and takes every fourth token.
+void finish_tile() {
+    uint number = thread() % (TILE / 2), token = thread() / (TILE / 2);
+    Pair pair = open_pair(number);
+    Extras extras = load_extras(pair, token);
+    float scale = scale_of(token);
+    uint tokens = min(product.tokens - product.first_token, TILE);
+    [[dont_unroll]] for (uint phase = 0; phase * PHASE_TOKENS < tokens; phase++) {
+        stage_sums(phase);
+        barrier();
+        [[dont_unroll]] for (; token < (phase + 1) * PHASE_TOKENS; token += 4) {
+            Extras next_extras = load_extras(pair, min(token + 4, TILE - 1));
+            float next_scale = scale_of(token + 4);
+            vec4 sums = uintBitsToFloat(staged[token % PHASE_TOKENS * SUMS_PITCH + number / 2]);
+            finish(pair, token, extras, (number % 2 == 0 ? sums.xy : sums.zw) * scale);
+            extras = next_extras;
+            scale = next_scale;
+        }
+        barrier();
     }
 }
 
 void main() {
     if (!open_product(TILE, TILE / 2))
         return;
-    const uint HALF = STEP_VECTORS / 2;
-    uint position = thread() / 2, side = thread() % 2, to = position * PITCH + side * HALF;
-    uint64_t weights = weights_of(row_at(position));
-    uint64_t inputs = input_of(position) + 16 * side * HALF;
     clear_sums();
-    for (uint first = 0; first < product.depth; first += STEP) {
-        uvec4 x[HALF];
-        [[unroll]] for (uint i = 0; i < HALF; i++)
-            x[i] = Wide(inputs + 16 * (first / STEP * STEP_VECTORS + i)).value;
-        stage_weights(weights, first + side * STEP / 2, to);
-        [[unroll]] for (uint i = 0; i < HALF; i++)
-            staged[INPUTS + to + i] = x[i];
-        barrier();
-        multiply_step();
-        barrier();
-    }
-    uint tokens = min(product.tokens - product.first_token, TILE);
-    [[dont_unroll]] for (uint phase = 0; phase * PHASE_TOKENS < tokens; phase++) {
-        stage_sums(phase);
-        barrier();
-        finish_phase(phase);
-        barrier();
-    }
+    if (product.depth > 0)
+        multiply();
+    finish_tile();
 }

@@ -90,13 +90,13 @@ uint32_t kernels_offer(const struct kernel_device *device, const tare_node *cons
 }
 
 void kernels_list(const struct kernel_device *device, const tare_node *const *nodes,
-                  const tare_group *group, const uint64_t *addresses, kernel_visitor visit,
+                  const tare_group *group, const struct kernel_memory *memory, kernel_visitor visit,
                   void *context) {
     struct listing listing = {.device = device,
                               .nodes = nodes + group->first,
                               .available = group->node_count,
                               .group = *group,
-                              .addresses = addresses,
+                              .memory = memory,
                               .visit = visit,
                               .context = context};
     family_of(listing.nodes[0]->op)(&listing);

@@ -20,6 +20,8 @@
 enum {
     KERNEL_PUSH_BYTES = 128,
     KERNEL_MAX_SYMBOLS = 256,
+    KERNEL_COUNTERS = 256,
+    KERNEL_MAX_MIRRORS = 8,
     KERNEL_MAX_CONSTANTS = 16,
     KERNEL_MAX_RANGES = 12,
     KERNEL_MAX_SLICE = 65535, /* workgroups in one command */
@@ -31,6 +33,7 @@ struct kernel_device {
     uint32_t subgroup_size;     /* the default */
     uint32_t min_subgroup_size; /* both equal the default if the driver does not tell */
     uint32_t max_subgroup_size;
+    uint32_t shared_bytes; /* of a workgroup */
     /* subgroupSizeControl and computeFullSubgroups, with compute in requiredSubgroupSizeStages */
     bool sets_subgroup_size;
     bool has_integer_dot; /* shaderIntegerDotProduct, accelerated for packed signed bytes */
@@ -64,6 +67,8 @@ const char *kernels_hash(void);
 /* What changes between launches. Every workgroup reads it, so it is best in the device's memory. */
 struct kernel_block {
     uint32_t clamped; /* a shader stores 1 here when it clamps an index or a span */
+    /* Of finished workgroups. They are 0 between dispatches, and must last from slice to slice. */
+    uint32_t counters[KERNEL_COUNTERS];
     uint32_t sizes[KERNEL_MAX_SYMBOLS];
 };
 
@@ -116,10 +121,25 @@ uint32_t kernels_offer(const struct kernel_device *device, const tare_node *cons
 
 typedef void (*kernel_visitor)(void *context, const struct kernel_dispatch *dispatch);
 
-/* Visits an offered group's dispatches in order. `addresses` has the device address of each of the
- * work's buffers. While planning it may be null, and then only keys, counts and work are right. */
+/* A copy, to be read in place of bytes that the work does not change. */
+struct kernel_mirror {
+    uint64_t original, bytes, address;
+};
+
+struct kernel_memory {
+    uint64_t *addresses; /* of each of the work's buffers */
+    uint32_t mirror_count;
+    struct kernel_mirror mirrors[KERNEL_MAX_MIRRORS];
+};
+
+/* Null if none holds all of those bytes. */
+const struct kernel_mirror *kernels_mirror(const struct kernel_memory *memory, uint64_t address,
+                                           uint64_t bytes);
+
+/* Visits an offered group's dispatches in order. While planning, `memory` may be null, and then
+ * only keys, counts and work are right. */
 void kernels_list(const struct kernel_device *device, const tare_node *const *nodes,
-                  const tare_group *group, const uint64_t *addresses, kernel_visitor visit,
+                  const tare_group *group, const struct kernel_memory *memory, kernel_visitor visit,
                   void *context);
 
 #endif

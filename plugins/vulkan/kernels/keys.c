@@ -33,11 +33,29 @@ bool device_multiplies_matrices(const struct kernel_device *device) {
     return fits && (!device->is_software || device->matrix_shape[1] == subgroup);
 }
 
-static uint32_t count_threads(struct pipeline pipeline) {
-    bool is_tiled = pipeline.shader == SHADER_FLOAT_TILES ||
-                    pipeline.shader == SHADER_INTEGER_TILES ||
-                    pipeline.shader == SHADER_MATRIX_TILES;
-    return is_tiled ? 2 * pipeline.variant : STANDARD_THREADS;
+/* Lavapipe takes ten seconds or more to compile that shader. */
+bool device_attends_by_matrices(const struct kernel_device *device) {
+    if (device->is_software || !device_multiplies_matrices(device))
+        return false;
+    uint32_t lanes = device_subgroup_size(device) / device->matrix_shape[0];
+    return (lanes == 1 || lanes == 2) && device->matrix_shape[1] <= 16;
+}
+
+static uint32_t count_threads(const struct kernel_device *device, struct pipeline pipeline) {
+    switch (pipeline.shader) {
+    case SHADER_FLOAT_TILES:
+    case SHADER_INTEGER_TILES:
+    case SHADER_MATRIX_TILES:
+        return 2 * pipeline.variant;
+    case SHADER_FLOAT_VECTOR:
+    case SHADER_INTEGER_VECTOR:
+    case SHADER_TOKEN_ATTENTION:
+        return TOKEN_THREADS;
+    case SHADER_MATRIX_ATTENTION:
+        return MATRIX_ATTENTION_ROWS / device->matrix_shape[0] * device_subgroup_size(device);
+    default:
+        return STANDARD_THREADS;
+    }
 }
 
 void kernels_describe(const struct kernel_device *device, uint64_t key,
@@ -50,7 +68,7 @@ void kernels_describe(const struct kernel_device *device, uint64_t key,
         .code = code->words,
         .code_bytes = code->bytes,
         .constant_count = CONSTANT_COUNT,
-        .constants = {[CONSTANT_THREADS] = count_threads(pipeline),
+        .constants = {[CONSTANT_THREADS] = count_threads(device, pipeline),
                       [CONSTANT_SUBGROUP] = subgroup,
                       [CONSTANT_TYPE] = (uint32_t)pipeline.type,
                       [CONSTANT_RAGGED] = pipeline.is_ragged,

@@ -20,5 +20,6 @@ struct pipeline key_pipeline(uint64_t key);
 /* The size that subgroups are sure to have, or 1 if it cannot be known. */
 uint32_t device_subgroup_size(const struct kernel_device *device);
 bool device_multiplies_matrices(const struct kernel_device *device);
+bool device_attends_by_matrices(const struct kernel_device *device);
 
 #endif

@@ -18,15 +18,41 @@ FITS(product_parameters);
 FITS(attention_parameters);
 FITS(convolve_parameters);
 
+_Static_assert(offsetof(struct kernel_block, counters) == sizeof(uint32_t[BLOCK_COUNTERS]) &&
+                   offsetof(struct kernel_block, sizes) == sizeof(uint32_t[BLOCK_SIZES]),
+               "the shaders see another block");
+
+static void add_range(struct listing *listing, struct kernel_range range) {
+    struct kernel_dispatch *next = &listing->next;
+    assert(next->range_count < KERNEL_MAX_RANGES);
+    next->ranges[next->range_count++] = range;
+}
+
 static uint64_t touch(struct listing *listing, uint32_t buffer, uint64_t offset, uint64_t bytes,
                       bool is_written) {
-    uint64_t address = listing->addresses ? listing->addresses[buffer] + offset : 0;
-    struct kernel_dispatch *next = &listing->next;
-    if (bytes) {
-        assert(next->range_count < KERNEL_MAX_RANGES);
-        next->ranges[next->range_count++] = (struct kernel_range){address, bytes, is_written};
-    }
+    const struct kernel_memory *memory = listing->memory;
+    uint64_t address = memory ? memory->addresses[buffer] + offset : 0;
+    if (!bytes)
+        return address;
+    const struct kernel_mirror *mirror = memory ? kernels_mirror(memory, address, bytes) : NULL;
+    if (mirror)
+        return mirror->address + (address - mirror->original);
+    add_range(listing, (struct kernel_range){address, bytes, is_written});
     return address;
+}
+
+const struct kernel_mirror *kernels_mirror(const struct kernel_memory *memory, uint64_t address,
+                                           uint64_t bytes) {
+    for (const struct kernel_mirror *m = memory->mirrors;
+         m < memory->mirrors + memory->mirror_count; m++)
+        if (address >= m->original && address + bytes <= m->original + m->bytes)
+            return m;
+    return NULL;
+}
+
+/* No buffer has the address 0. */
+void listing_count(struct listing *listing) {
+    add_range(listing, (struct kernel_range){0, 1, true});
 }
 
 uint64_t listing_read_part(struct listing *listing, const tare_operand *operand, uint32_t index) {

@@ -17,6 +17,9 @@ enum {
 /* Each step of an LSTM is a command, so longer ones are left to the CPU. */
 enum { MAX_LSTM_STEPS = 4096 };
 
+/* Up to here, a workgroup takes one token or a few, and tiles are not worth their preparation. */
+enum { FEW_TOKENS = 16 };
+
 /* About as many as it takes to fill a large card. */
 enum { AMPLE_WORKGROUPS = 256 };
 
@@ -26,7 +29,7 @@ struct listing {
     uint32_t available;            /* nodes that it may take */
     /* A family sets the count of nodes if that is not 1, the workspace and what it overwrites. */
     tare_group group;
-    const uint64_t *addresses; /* null while planning */
+    const struct kernel_memory *memory; /* null while planning */
     kernel_visitor visit;
     void *context;
     struct kernel_dispatch next; /* being made */
@@ -38,6 +41,9 @@ uint64_t listing_read(struct listing *listing, const tare_operand *operand);
 uint64_t listing_write(struct listing *listing, const tare_operand *operand);
 uint64_t listing_workspace(struct listing *listing, uint64_t offset, uint64_t bytes,
                            bool is_written);
+
+/* Notes that the next dispatch uses the block's counters. */
+void listing_count(struct listing *listing);
 
 /* Rows of a weight that lie in one buffer. A tensor that is not split is one part. */
 struct part {

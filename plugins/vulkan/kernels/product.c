@@ -9,10 +9,11 @@
 #include "support/numbers.h"
 
 enum {
-    FEW_TOKENS = 16,
     VECTOR_TOKENS = 4, /* for each workgroup, if there is more than one */
+    MOST_LANES = 32,
     SMALL_TILE = 64,
     LARGE_TILE = 128,
+    LARGE_TILE_BYTES = 36 << 10, /* of shared memory, unless it stages bytes */
     MIN_PASS_TOKENS = 32
 };
 
@@ -181,19 +182,15 @@ static uint64_t count_sums(const struct job *job) {
 }
 
 /* Fewer lanes to a row share the staged input among more rows, and more make more workgroups. */
-static uint32_t choose_lanes(const struct job *job, uint32_t most) {
+static uint32_t choose_lanes(const struct job *job) {
     const tare_operand *weight = job->product->weight;
     uint64_t units = divide_up(operand_dimension(weight, -1).most,
                                is_quantised(weight->type) ? QUANTISED_UNIT : PLAIN_UNIT);
     uint64_t ample = job->pass->listing->device->is_software ? 0 : AMPLE_WORKGROUPS;
-    uint32_t lanes = 8;
-    for (; lanes < most && lanes < units; lanes *= 2) {
-        bool is_enough = count_sums(job) * lanes >= ample * STANDARD_THREADS * VECTOR_ROWS;
-        /* Up to 32, they also make for longer runs of memory and fewer barriers. */
-        bool is_free = ample && lanes < 32 && round_up(units, 2 * lanes) * 7 <= units * 8;
-        if (is_enough && !is_free)
-            break;
-    }
+    uint32_t lanes = LEAST_LANES;
+    while (lanes < MOST_LANES && lanes < units &&
+           count_sums(job) / 2 * lanes < ample * TOKEN_THREADS)
+        lanes *= 2;
     return lanes;
 }
 
@@ -210,13 +207,16 @@ static void emit_vector(struct job *job) {
         p->shift = listing_read(pass->listing, norm->inputs[2]);
         p->epsilon = norm->real;
     }
-    bool is_single = pass->tokens.most == 1;
-    struct pipeline pipeline = {.shader = SHADER_VECTOR,
-                                .variant = is_single ? 1 : VECTOR_TOKENS,
-                                .breadth = is_single ? 64 : 32};
-    p->lanes = choose_lanes(job, pipeline.breadth);
-    emit(job, pipeline, pipeline.variant, STANDARD_THREADS / p->lanes * VECTOR_ROWS,
-         batch_strides(x));
+    const struct kernel_device *device = pass->listing->device;
+    const tare_operand *weight = job->product->weight;
+    bool has_dots = device->has_integer_dot && device_subgroup_size(device) > 1;
+    bool is_plain = !is_quantised(weight->type);
+    struct pipeline pipeline = {
+        .shader = has_dots && !is_plain ? SHADER_INTEGER_VECTOR : SHADER_FLOAT_VECTOR,
+        .variant = pass->tokens.most == 1 ? 1 : VECTOR_TOKENS,
+        .breadth = is_plain && !is_ragged(weight) ? QUANTISED_UNIT / PLAIN_UNIT : 1};
+    p->lanes = choose_lanes(job);
+    emit(job, pipeline, pipeline.variant, TOKEN_THREADS / p->lanes * 2, batch_strides(x));
 }
 
 static void emit_tiles(struct job *job, const struct prepared *prepared) {
@@ -225,10 +225,11 @@ static void emit_tiles(struct job *job, const struct prepared *prepared) {
                                           [FORM_HALVES] = SHADER_MATRIX_TILES};
     job->parameters.x = touch_prepared(job->pass, prepared, false);
     job->parameters.x_stride = prepared->strides[2];
-    /* Large tiles of F32 would not fit shared memory. */
+    const struct kernel_device *device = job->pass->listing->device;
+    bool has_room = prepared->form == FORM_BYTES || device->shared_bytes >= LARGE_TILE_BYTES;
     uint64_t large_tiles = count_sums(job) / LARGE_TILE * (job->pass->tokens.most / LARGE_TILE);
-    bool is_large = prepared->form != FORM_FLOATS && large_tiles >= AMPLE_WORKGROUPS / 2 &&
-                    device_subgroup_size(job->pass->listing->device) >= 8;
+    bool is_large =
+        has_room && large_tiles >= AMPLE_WORKGROUPS / 2 && device_subgroup_size(device) >= 8;
     uint32_t tile = is_large ? LARGE_TILE : SMALL_TILE;
     emit(job, (struct pipeline){.shader = shaders[prepared->form], .variant = tile}, tile, tile,
          two_words(prepared->strides[0], prepared->strides[1]));

@@ -111,7 +111,7 @@ Test(budget, a_plan_to_be_kept_is_refused_before_any_tensor) {
     REFUSED(
         tare_model_load(model, OPTIONS(tare_load_options, .flags = TARE_LOAD_KEEP_PLAN), &error),
         TARE_ERROR_BUDGET, "vulkan0");
-    cr_expect_lt(layer_card_counts(0).largest_allocation_bytes, 4 * KIB);
+    cr_expect_lt(layer_card_counts(0).largest_allocation_bytes, PLUGIN_OWN_BYTES);
     cr_expect_leq(layer_card_counts(0).peak_heap_bytes, total);
     tare_model_release(model);
 }

@@ -10,6 +10,9 @@
 #include "tests/common.h"
 #include "tests/plugins/vulkan/layer/layer.h"
 
+/* More than the plugin takes on a card for its own parameters, and less than any model. */
+enum { PLUGIN_OWN_BYTES = 36 << 10 };
+
 struct manifest {
     const char *path;
     const char *library;

@@ -23,8 +23,7 @@ Test(pipelines, a_llama_needs_at_most_32_and_they_come_before_any_tensor) {
         cr_log_info("%s: %u pipelines", paths[i], count);
         cr_expect_eq(counts.made[OBJECT_PIPELINE], count);
         cr_expect_leq(count, 32, "%s needs %u pipelines", paths[i], count);
-        /* The plugin has a parameter block of its own. */
-        cr_expect_lt(counts.allocated_before_pipelines_bytes, 4 * KIB);
+        cr_expect_lt(counts.allocated_before_pipelines_bytes, PLUGIN_OWN_BYTES);
         tare_model_release(model);
     }
 }

@@ -46,7 +46,8 @@ static void check(struct trial *trial, tare_type type, int tokens, int most_toke
 
     bool is_tiled = tokens > 16, is_integer = tare_type_describe(type)->block_values > 1;
     enum shader expected =
-        !is_tiled ? SHADER_VECTOR
+        !is_tiled ? (is_integer && rig.device.has_integer_dot ? SHADER_INTEGER_VECTOR
+                                                              : SHADER_FLOAT_VECTOR)
         : device_multiplies_matrices(&rig.device) && (is_integer || type == TARE_TYPE_F16)
             ? SHADER_MATRIX_TILES
         : is_integer && rig.device.has_integer_dot ? SHADER_INTEGER_TILES
@@ -82,10 +83,16 @@ CASE(product, in_large_tiles) {
 }
 
 CASE(product, of_long_rows_by_wide_teams) {
-    for (size_t t = 0; t < COUNT_OF(weight_types); t++) {
-        check(trial, weight_types[t], 1, 1, 19, 4700);
-        check(trial, weight_types[t], 7, 9, 19, 1350);
-    }
+    rig.hides_matrices = true;
+    do {
+        for (size_t t = 0; t < COUNT_OF(weight_types); t++) {
+            check(trial, weight_types[t], 1, 1, 19, 8700);
+            /* The other shader for several tokens is in the conformance cases. */
+            if (!rig.device.has_integer_dot && t % 4 == 0)
+                check(trial, weight_types[t], 7, 9, 19, 1350);
+        }
+    } while (hide_an_ability());
+    check(trial, TARE_TYPE_Q4_K, 7, 9, 19, 2300);
 }
 
 CASE(product, of_more_workgroups_than_one_command_takes) {

@@ -5,9 +5,11 @@
 #include "tests/plugins/cpu/harness/watch.h"
 
 #include <dlfcn.h>
+#include <stdio.h> /*T*/
 #include <stdlib.h>
 #include <string.h>
 #include <tare/tare.h>
+#include <time.h> /*T*/
 
 /* Declares `name` as the linker's --wrap has it: real_`name`, and the replacement rig_`name`. */
 #define WRAP(name)                                                                                 \
@@ -111,6 +113,9 @@ void rig_vkGetPhysicalDeviceProperties2(VkPhysicalDevice device,
 static struct kernel_device disguise(const struct kernel_device *found) {
     struct kernel_device device = *found;
     device.is_software &= rig.is_as_found;
+    /* Lavapipe gives a shader what it asks for, whatever limit it states. */
+    if (found->is_software && !rig.is_as_found)
+        device.shared_bytes = 48 << 10;
     device.has_integer_dot &= !rig.hides_integer_dot;
     if (rig.hides_subgroups) {
         device.sets_subgroup_size = false;
@@ -130,10 +135,10 @@ uint32_t rig_kernels_offer(const struct kernel_device *device, const tare_node *
 }
 
 void rig_kernels_list(const struct kernel_device *device, const tare_node *const *nodes,
-                      const tare_group *group, const uint64_t *addresses, kernel_visitor visit,
-                      void *context) {
+                      const tare_group *group, const struct kernel_memory *memory,
+                      kernel_visitor visit, void *context) {
     struct kernel_device seen = disguise(device);
-    real_kernels_list(&seen, nodes, group, addresses, visit, context);
+    real_kernels_list(&seen, nodes, group, memory, visit, context);
 }
 
 void rig_kernels_describe(const struct kernel_device *device, uint64_t key,
@@ -158,7 +163,11 @@ static tare_status compile(const tare_device *device, const uint64_t *key, tare_
         abort();
     compiler = device;
     tare_pipeline_set set = {.struct_size = sizeof set, .count = 1, .keys = key};
+    clock_t t0 = clock(); /*T*/
     tare_status status = real_pipelines_compile(device, &set, &sets[rig.pipeline_count], error);
+    if (getenv("PT"))
+        fprintf(stderr, "%s %lx %.2f\n", shader_codes[*key >> 32].name, *key & 0xffffffff,
+                (clock() - t0) / 1e6); /*T*/
     if (status == TARE_OK)
         keys[rig.pipeline_count++] = *key;
     return status;
