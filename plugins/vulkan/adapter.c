@@ -119,7 +119,8 @@ static void read_properties(struct adapter *adapter, const struct features *feat
     has[EXTENSION_STATISTICS] = features->statistics.pipelineExecutableInfo;
     has[EXTENSION_SUBGROUP_SIZE] =
         features->subgroups.subgroupSizeControl && features->subgroups.computeFullSubgroups &&
-        subgroups.requiredSubgroupSizeStages & VK_SHADER_STAGE_COMPUTE_BIT;
+        subgroups.requiredSubgroupSizeStages & VK_SHADER_STAGE_COMPUTE_BIT &&
+        subgroups.maxComputeWorkgroupSubgroups * min_u64(subgroups.maxSubgroupSize, 16) >= 256;
     has[EXTENSION_INTEGER_DOT] =
         features->dot.shaderIntegerDotProduct && dot.integerDotProduct4x8BitPackedSignedAccelerated;
     adapter->abilities = (struct kernel_device){

@@ -35,11 +35,14 @@ static bool is_written(const tare_work *work, const tare_operand *operand) {
     return false;
 }
 
+/* Mirrors are found by address. That is safe because a card's arenas, whose bytes are used again,
+ * are never mapped. */
 static void try_mirroring(struct search *search, const tare_operand *input) {
     struct kernel_memory *memory = &search->addresses->memory;
     const struct buffer *buffer = search->work->buffers[input->buffer].handle;
-    if (input->type != TARE_TYPE_I32 || input->part_rows || !buffer || !buffer->data ||
-        !adapter_is_discrete(&search->gpu->adapter) || memory->mirror_count == KERNEL_MAX_MIRRORS)
+    if (input->type != TARE_TYPE_I32 || input->flags & TARE_OPERAND_WEIGHT || !buffer ||
+        !buffer->data || !adapter_is_discrete(&search->gpu->adapter) ||
+        memory->mirror_count == KERNEL_MAX_MIRRORS)
         return;
     uint64_t original = buffer->address + input->offset, bytes = operand_span(input);
     uint64_t offset = round_up(search->mirrors_end, KERNEL_ALIGNMENT);

@@ -1,9 +1,10 @@
 /* A work's commands, recorded once and replayed at every launch.
  *
  * Dispatches are cut into slices, and slices gathered into chunks: command buffers whose work is
- * short even on a slow device. A submit is an opening, which brings the launch's sizes to the
- * device; as many chunks as the measured speed allows; and a closing, which brings back what
- * shaders wrote in the block. Slices whose length depends on the sizes are dispatched indirectly.
+ * short even on a slow device. A submit is an opening, which brings the block and the
+ * mirrors to the device; as many chunks as the measured speed allows; and a closing, which brings
+ * back what shaders wrote in the block. Slices whose length depends on the sizes are dispatched
+ * indirectly.
  */
 #ifndef TARE_VULKAN_COMMANDS_H
 #define TARE_VULKAN_COMMANDS_H

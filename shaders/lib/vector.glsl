@@ -112,7 +112,6 @@ void begin_step(uint64_t rows[2], uint first, uint lane, uint unit_count) {
 // What is left after shuffles: a part of each sum for each team or subgroup, whichever is smaller.
 const uint MOST_PARTS = THREADS / (SUBGROUP < LEAST_LANES ? SUBGROUP : LEAST_LANES);
 shared vec2 sum_parts[TOKENS * MOST_PARTS];
-shared float square_parts[TOKENS * (THREADS / SUBGROUP)];
 
 void share_sums() {
     uint width = min(p.lanes, SUBGROUP);
@@ -120,9 +119,11 @@ void share_sums() {
         vec2 sum = team_sum(vec4(sums[t], 0, 0), width).xy;
         if ((thread() & width - 1) == 0)
             sum_parts[t * MOST_PARTS + (thread() >> findLSB(width))] = sum;
-        float square = team_sum(vec4(squares[t]), SUBGROUP).x;
+    }
+    if (is_deferred()) {
+        squares = TOKENS > 1 ? team_sum(squares, SUBGROUP) : team_sum(squares, SUBGROUP).xxxx;
         if (thread() % SUBGROUP == 0)
-            square_parts[t * (THREADS / SUBGROUP) + thread() / SUBGROUP] = square;
+            subgroup_results[thread() / SUBGROUP] = squares;
     }
     barrier();
 }
@@ -136,7 +137,7 @@ vec2 gather_sums(uint token, uint team) {
         return sum;
     float square = 0;
     for (uint i = 0; i < THREADS / SUBGROUP; i++)
-        square += square_parts[token * (THREADS / SUBGROUP) + i];
+        square += subgroup_results[i][token];
     return sum * inversesqrt(square / product.depth + p.epsilon);
 }
 

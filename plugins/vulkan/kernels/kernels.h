@@ -96,9 +96,10 @@ struct kernel_factor {
     uint32_t divisor;
 };
 
-/* Workgroups are numbered along X alone, and are independent. Run them in slices of any length up
- * to KERNEL_MAX_SLICE, each with its `first_workgroup`, in any order and without barriers between.
- * Workgroups past the launch's count do nothing, so a direct dispatch of the most is also right. */
+/* Workgroups are numbered along X alone, and none waits for another. Run them in slices of any
+ * length up to KERNEL_MAX_SLICE, each with its `first_workgroup`, in any order and without barriers
+ * between. Workgroups past the launch's count do nothing, so a direct dispatch of the most is also
+ * right. */
 struct kernel_dispatch {
     uint64_t key;
     struct kernel_push push;
@@ -106,7 +107,7 @@ struct kernel_dispatch {
     uint32_t items_each;                         /* that a workgroup takes */
     uint64_t work;  /* of one workgroup at most, in multiply-adds; a byte moved counts as 16 */
     bool is_steady; /* idle workgroups cost less here than an indirect dispatch would */
-    /* All that it may touch at any size, apart from the block and from weights. Barriers follow
+    /* All that it may touch at any size, apart from the block, mirrors and weights. Barriers follow
      * from these alone, within a group as between groups. */
     uint32_t range_count;
     struct kernel_range ranges[KERNEL_MAX_RANGES];

@@ -21,6 +21,7 @@ struct pass {
     struct listing *listing;
     dimension tokens;
     uint32_t token_extent;
+    uint32_t full_tokens;       /* in any pass but the last */
     const tare_operand *middle; /* the result that lies at the start of the workspace, or null */
     uint64_t middle_bytes;
 };
@@ -177,8 +178,8 @@ static void emit(struct job *job, struct pipeline pipeline, uint32_t tokens, uin
     listing_emit(job->pass->listing, pipeline, &grid, job->options, p, sizeof *p);
 }
 
-static uint64_t count_sums(const struct job *job) {
-    return (uint64_t)job->rows.most * (job->product->second_weight ? 2 : 1);
+static uint64_t count_sums(const struct job *job, dimension rows) {
+    return (uint64_t)rows.most * (job->product->second_weight ? 2 : 1);
 }
 
 /* Fewer lanes to a row share the staged input among more rows, and more make more workgroups. */
@@ -189,7 +190,7 @@ static uint32_t choose_lanes(const struct job *job) {
     uint64_t ample = job->pass->listing->device->is_software ? 0 : AMPLE_WORKGROUPS;
     uint32_t lanes = LEAST_LANES;
     while (lanes < MOST_LANES && lanes < units &&
-           count_sums(job) / 2 * lanes < ample * TOKEN_THREADS)
+           count_sums(job, job->rows) / 2 * lanes < ample * TOKEN_THREADS)
         lanes *= 2;
     return lanes;
 }
@@ -227,7 +228,9 @@ static void emit_tiles(struct job *job, const struct prepared *prepared) {
     job->parameters.x_stride = prepared->strides[2];
     const struct kernel_device *device = job->pass->listing->device;
     bool has_room = prepared->form == FORM_BYTES || device->shared_bytes >= LARGE_TILE_BYTES;
-    uint64_t large_tiles = count_sums(job) / LARGE_TILE * (job->pass->tokens.most / LARGE_TILE);
+    /* By the whole weight and a full pass, so that a product has one pipeline. */
+    uint64_t sums = count_sums(job, operand_dimension(job->product->weight, -2));
+    uint64_t large_tiles = sums / LARGE_TILE * (job->pass->full_tokens / LARGE_TILE);
     bool is_large =
         has_room && large_tiles >= AMPLE_WORKGROUPS / 2 && device_subgroup_size(device) >= 8;
     uint32_t tile = is_large ? LARGE_TILE : SMALL_TILE;
@@ -339,6 +342,7 @@ void list_product(struct listing *listing) {
     listing->group.overwrites = find_overwritten(listing, &stages[stage_count - 1]);
 
     dimension all = operand_dimension(stages[0].x, -2);
+    pass.full_tokens = bits ? 1u << bits : all.most;
     for (uint32_t number = 0; number < (bits ? divide_up(all.most, 1u << bits) : 1); number++) {
         choose_tokens(&pass, all, bits, number);
         for (uint32_t s = 0; s < stage_count; s++)

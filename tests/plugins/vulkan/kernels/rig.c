@@ -5,11 +5,9 @@
 #include "tests/plugins/cpu/harness/watch.h"
 
 #include <dlfcn.h>
-#include <stdio.h> /*T*/
 #include <stdlib.h>
 #include <string.h>
 #include <tare/tare.h>
-#include <time.h> /*T*/
 
 /* Declares `name` as the linker's --wrap has it: real_`name`, and the replacement rig_`name`. */
 #define WRAP(name)                                                                                 \
@@ -163,11 +161,7 @@ static tare_status compile(const tare_device *device, const uint64_t *key, tare_
         abort();
     compiler = device;
     tare_pipeline_set set = {.struct_size = sizeof set, .count = 1, .keys = key};
-    clock_t t0 = clock(); /*T*/
     tare_status status = real_pipelines_compile(device, &set, &sets[rig.pipeline_count], error);
-    if (getenv("PT"))
-        fprintf(stderr, "%s %lx %.2f\n", shader_codes[*key >> 32].name, *key & 0xffffffff,
-                (clock() - t0) / 1e6); /*T*/
     if (status == TARE_OK)
         keys[rig.pipeline_count++] = *key;
     return status;
