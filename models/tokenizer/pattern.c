@@ -175,7 +175,8 @@ static int spend(pcre2_callout_block *block, void *context) {
     size_t position = block->current_position;
     size_t moved = max_u64(position, matcher->position) - min_u64(position, matcher->position);
     matcher->position = position;
-    return effort_spend(matcher->effort, 1 + moved + block->next_item_length / ITEM_BYTES_PER_UNIT)
+    return effort_spend_matching(matcher->effort,
+                                 1 + moved + block->next_item_length / ITEM_BYTES_PER_UNIT)
                ? 0
                : PCRE2_ERROR_CALLOUT;
 }

@@ -3,7 +3,7 @@
 #include "support/error.h"
 #include "support/numbers.h"
 
-/* NFKC, lower case and Metaspace together come to 264, though only on paper. */
+/* NFKC, BERT's normaliser and Metaspace together come to 135, though only on paper. */
 enum { MAX_GROWTH = 300 };
 
 void steps_free(struct steps *steps) {
@@ -23,8 +23,6 @@ static uint64_t growth_of(const struct step *step) {
     case STEP_REPLACE:
     case STEP_SQUEEZE:
         return max_u64(divide_up(strlen(step->to), strlen(step->from)), 1);
-    case STEP_PREFIX: /* a part may be a single byte */
-        return 1 + strlen(step->to);
     case STEP_MAP:
         return step->maps & (MAP_SPACE_CHINESE | MAP_LOWER) ? 2 : 1;
     default:
@@ -32,21 +30,54 @@ static uint64_t growth_of(const struct step *step) {
     }
 }
 
+/* Whether the same replacement came before, and nothing since can have brought its text back. */
+static bool is_idle(const struct step *first, const struct step *step) {
+    for (const struct step *earlier = step; step->kind == STEP_REPLACE && earlier > first;) {
+        earlier--;
+        if (earlier->kind == STEP_NORMALIZE || earlier->kind == STEP_CHARMAP ||
+            earlier->kind == STEP_MAP || strpbrk(earlier->to, step->from))
+            return false;
+        if (earlier->kind == STEP_REPLACE)
+            return strcmp(earlier->from, step->from) == 0 && strcmp(earlier->to, step->to) == 0;
+    }
+    return false;
+}
+
+/* All figures are for each byte of the text. Of several normal forms only the largest counts,
+ * unless a step between them writes text of the file's choosing, which may expand afresh. */
+static uint64_t growth_through(const struct step *first, uint32_t count) {
+    uint64_t bytes = 1, parts = 1, counted_form = 1;
+    for (const struct step *step = first; step < first + count; step++) {
+        if (step->kind == STEP_SPLIT || step->kind == STEP_WORDS) {
+            parts = bytes;
+        } else if (step->kind == STEP_PREFIX) {
+            bytes += parts * strlen(step->to);
+        } else if (step->kind == STEP_NORMALIZE) {
+            bytes /= counted_form;
+            counted_form = max_u64(counted_form, growth_of(step));
+            bytes *= counted_form;
+        } else if (!is_idle(first, step)) {
+            bytes *= growth_of(step);
+        }
+        if (*step->to || step->charmap)
+            counted_form = 1;
+    }
+    return bytes;
+}
+
 uint64_t steps_growth(const struct steps *steps) {
-    uint64_t product = 1;
-    for (uint32_t i = 0; i < steps->count; i++)
-        product *= growth_of(&steps->list[i]);
-    return product;
+    return growth_through(steps->list, steps->count);
 }
 
 static tare_status add(struct steps *steps, const struct step *step, tare_error *error) {
     if (steps->count == MAX_STEPS)
         return fail(error, TARE_ERROR_UNSUPPORTED,
                     "has more steps of normalising and splitting than the limit of %d", MAX_STEPS);
-    if (steps_growth(steps) * growth_of(step) > MAX_GROWTH)
+    steps->list[steps->count] = *step;
+    if (growth_through(steps->list, steps->count + 1) > MAX_GROWTH)
         return fail(error, TARE_ERROR_UNSUPPORTED,
                     "its steps may lengthen a text beyond the limit of %d times", MAX_GROWTH);
-    steps->list[steps->count++] = *step;
+    steps->count++;
     return TARE_OK;
 }
 

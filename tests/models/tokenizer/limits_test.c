@@ -37,6 +37,8 @@ static void write_runs(const char *path, const struct run *runs) {
 #define MODEL "'model': {'vocab': {'a': 0, 'b': 1, 'ab': 2}, 'merges': []}"
 /* Members of a tokenizer.json, which replace those above. */
 #define JSON(...) WRITE("tokenizer.json", {"{" BYTE_LEVEL "," MODEL ",", 1}, __VA_ARGS__, {"}", 1})
+#define REPLACE(from, to)                                                                          \
+    "{'type': 'Replace', 'pattern': {'String': '" from "'}, 'content': '" to "'}"
 #define SPLIT(kind, ...)                                                                           \
     JSON({"'pre_tokenizer': {'type': 'Sequence', 'pretokenizers': [{'type': 'Split', 'pattern':"   \
           " {'" kind "': '",                                                                       \
@@ -63,8 +65,9 @@ static tare_status encode_repeated(const char *part, size_t bytes) {
 
 #define OPENS() SUCCEEDS(encode_repeated("a", 1))
 #define IS_REFUSED(status, words) FAILS(encode_repeated("a", 1), TARE_ERROR_##status, words)
-#define GIVES_UP(part)                                                                             \
-    FAILS(encode_repeated(part, TEXT_BYTES), TARE_ERROR_BOUNDS, "256 steps a byte")
+#define GIVES_UP_ON(part, bytes)                                                                   \
+    FAILS(encode_repeated(part, bytes), TARE_ERROR_BOUNDS, "256 steps a byte")
+#define GIVES_UP(part) GIVES_UP_ON(part, TEXT_BYTES)
 
 Test(limits, of_tokens) {
     JSON({"'model': {'merges': [], 'vocab': {'x': 2097151}}", 1});
@@ -100,8 +103,9 @@ Test(limits, of_added_and_listed_tokens) {
     test.max_held_bytes = 256 << 20;
     JSON({"'added_tokens': [", 1}, {token, 1100}, {"{}]", 1});
     IS_REFUSED(FORMAT, "added tokens are longer than the limit of 4.0 MiB");
-    JSON({"'normalizer': {'type': 'Sequence', 'normalizers': [{'type': 'NFKC'}, {'type': 'NFKC'}]},"
-          "'added_tokens': [",
+    JSON({"'normalizer': {'type': 'Sequence', 'normalizers': [{'type': 'NFKC'}," REPLACE(
+              "b", "cccccccccccc") "]},"
+                                   "'added_tokens': [",
           1},
          {token, 200}, {"{}]", 1});
     IS_REFUSED(FORMAT, "added tokens beyond the limit of 64.0 MiB");
@@ -121,11 +125,20 @@ Test(limits, of_steps) {
          2},
         {"{'type': 'NFKD'}]}", 1});
     IS_REFUSED(UNSUPPORTED, "beyond the limit of 300 times");
-    JSON({"'normalizer': {'type': 'Sequence', 'normalizers': [{'type': 'NFKC'}, {'type': "
-          "'Lowercase'}]},"
-          "'pre_tokenizer': {'type': 'Metaspace', 'replacement': '\\u2581'}",
-          1});
-    OPENS();
+    JSON({"'normalizer': {'type': 'Sequence', 'normalizers': [", 1}, {REPLACE("a", "aa") ",", 8},
+         {REPLACE("a", "aa") "]}", 1});
+    IS_REFUSED(UNSUPPORTED, "beyond the limit of 300 times");
+}
+
+Test(limits, of_steps_lie_above_ordinary_normalisers) {
+    static const char *const lists[] = {
+        "{'type': 'NFKC'}, {'type': 'Lowercase'}", "{'type': 'NFKC'}," REPLACE(" ", "\\u2581"),
+        "{'type': 'NFC'}, {'type': 'NFKC'}", "{'type': 'NFKC'}, {'type': 'BertNormalizer'}"};
+    for (size_t i = 0; i < sizeof lists / sizeof *lists; i++) {
+        JSON({"'normalizer': {'type': 'Sequence', 'normalizers': [", 1}, {lists[i], 1},
+             {"]}, 'pre_tokenizer': {'type': 'Metaspace', 'replacement': '\\u2581'}", 1});
+        OPENS();
+    }
 }
 
 Test(limits, of_patterns) {
@@ -149,16 +162,27 @@ Test(limits, of_patterns) {
 
 Test(limits, of_the_time_that_a_pattern_takes) {
     SPLIT("Regex", {"(a+)+\\\\d", 1});
-    GIVES_UP("a");
+    GIVES_UP_ON("a", 1024);
     SPLIT("Regex", {"a*b|.", 1});
     GIVES_UP("a");
     SUCCEEDS(encode_repeated("aaab", TEXT_BYTES));
     SPLIT("Regex", {"a+\\\\d", 1});
     GIVES_UP("a");
-    SPLIT("String", {"a", 4000}, {"b", 1});
-    GIVES_UP("a");
+    SPLIT("String", {"a", 4000}, {"b'}}, {'type': 'Split', 'pattern': {'String': '", 1},
+          {"a", 4000}, {"b", 1});
+    GIVES_UP_ON("a", 3000);
     SPLIT("Regex", {"(?i)a", 1});
     SUCCEEDS(encode_repeated("a", 1 << 20));
+}
+
+/* The allowance grows as these patterns' work does, so a short run stands for the longest. */
+Test(limits, let_published_patterns_through_a_long_run) {
+    enum { RUN = 3000 };
+    char text[RUN + 2] = {[RUN] = 'a'};
+    SPLIT("Regex", {"\\\\s+$", 1});
+    SUCCEEDS(encode_repeated(memset(text, ' ', RUN), RUN + 1));
+    SPLIT("Regex", {"(?=(\\\\d{3})+(?!\\\\d))", 1});
+    SUCCEEDS(encode_repeated(memset(text, '1', RUN), RUN + 1));
 }
 
 Test(limits, of_the_time_that_added_tokens_take) {
