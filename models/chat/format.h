@@ -8,7 +8,7 @@
 #include <tare/chat.h>
 #include <time.h>
 
-enum { MAX_TURN_MARKERS = 16 };
+enum { MAX_TURN_MARKERS = 256 };
 
 struct tare_chat_format {
     struct references references;

@@ -77,6 +77,12 @@ static tare_status find_end(tare_chat_format *format, const char *source, tare_e
     return status || is_found ? status : probe(format, 3, source, error);
 }
 
+static tare_status refuse_markers(const char *kind, tare_error *error) {
+    return fail(error, TARE_ERROR_UNSUPPORTED,
+                "the chat template has more %s between turns than the limit of %d", kind,
+                MAX_TURN_MARKERS);
+}
+
 /* ---- Markers that are added tokens, which tuned models often do not call special ---- */
 
 /* Such as "<|im_start|>" or "[INST]". White space and words are added tokens in some files too. */
@@ -89,12 +95,14 @@ static bool is_tag(const tare_tokenizer *tokenizer, tare_token token) {
                                  (start[begin] == '[' && start[bytes - 1] == ']'));
 }
 
-static void add_turn_token(tare_chat_format *format, tare_token token) {
+static tare_status add_turn_token(tare_chat_format *format, tare_token token, tare_error *error) {
     for (uint32_t i = 0; i < format->turn_token_count; i++)
         if (format->turn_tokens[i] == token)
-            return;
-    if (format->turn_token_count < MAX_TURN_MARKERS)
-        format->turn_tokens[format->turn_token_count++] = token;
+            return TARE_OK;
+    if (format->turn_token_count == MAX_TURN_MARKERS)
+        return refuse_markers("added tokens", error);
+    format->turn_tokens[format->turn_token_count++] = token;
+    return TARE_OK;
 }
 
 /* ---- Markers that are ordinary text ---- */
@@ -125,35 +133,38 @@ static bool is_of_reasoning(struct text tag) {
     return memmem(tag.start, tag.bytes, "think", strlen("think"));
 }
 
-/* Passes over a tag that is known, or has a token to itself. False if memory was refused. */
-static bool add_turn_tag(tare_chat_format *format, struct text tag) {
+/* Passes over a tag that is known, or has a token to itself. */
+static tare_status add_turn_tag(tare_chat_format *format, struct text tag, tare_error *error) {
     for (uint32_t i = 0; i < format->turn_tag_count; i++)
         if (text_equals(format->turn_tags[i], tag))
-            return true;
-    if (format->turn_tag_count == MAX_TURN_MARKERS || tokenizer_has_whole(format->tokenizer, tag))
-        return true;
+            return TARE_OK;
+    if (tokenizer_has_whole(format->tokenizer, tag))
+        return TARE_OK;
+    if (format->turn_tag_count == MAX_TURN_MARKERS)
+        return refuse_markers("plain tags", error);
     tag.start = region_copy(&format->region, tag.start, tag.bytes);
     format->turn_tags[format->turn_tag_count++] = tag;
-    return tag.start;
+    return tag.start ? TARE_OK : fail_memory(error, "creating a chat format");
 }
 
 /* ---- Where markers are looked for ---- */
 
 static tare_status take_markers(tare_chat_format *format, struct text markup, tare_error *error) {
+    tare_status status;
     for (size_t i = 0, bytes; i < markup.bytes; i += max_u64(bytes, 1)) {
         bytes = tag_bytes(text_part(markup, i, markup.bytes));
         struct text tag = text_part(markup, i, i + bytes);
-        if (bytes && !is_of_reasoning(tag) && !add_turn_tag(format, tag))
-            return fail_memory(error, "creating a chat format");
+        if (bytes && !is_of_reasoning(tag) && (status = add_turn_tag(format, tag, error)))
+            return status;
     }
     tare_token *tokens;
     uint64_t count;
-    tare_status status = tare_tokenizer_encode(format->tokenizer, markup.start, markup.bytes,
-                                               TARE_ENCODE_PARSE_CONTROL, &tokens, &count, error);
-    for (uint64_t i = 0; i < count; i++)
+    status = tare_tokenizer_encode(format->tokenizer, markup.start, markup.bytes,
+                                   TARE_ENCODE_PARSE_CONTROL, &tokens, &count, error);
+    for (uint64_t i = 0; !status && i < count; i++)
         if (!tare_tokenizer_is_control(format->tokenizer, tokens[i]) &&
             is_tag(format->tokenizer, tokens[i]))
-            add_turn_token(format, tokens[i]);
+            status = add_turn_token(format, tokens[i], error);
     tare_tokenizer_free_tokens(format->tokenizer, tokens);
     return status;
 }

@@ -36,7 +36,7 @@ static void end(void) {
 TestSuite(chat_format, .init = begin, .fini = end);
 
 static struct {
-    tare_token tokens[1024];
+    tare_token tokens[2048];
     uint64_t count;
     tare_token end_token;
 } got;
@@ -268,6 +268,16 @@ Test(chat_format, a_message_cannot_give_the_tokens_of_a_tag_that_is_ordinary_tex
     /* Nor can it finish one that the template begins. */
     OK(try_text("{% for m in messages %}[the] [t{{ m.content }}{% endfor %}", "he]"));
     cr_expect(joins_within("[the]", 0) > 0 && joins_within("[the]", 1) == 0);
+}
+
+Test(chat_format, every_tag_between_turns_is_guarded_or_the_template_is_refused) {
+    static const char template[] = "{%% for m in messages %%}{%% for i in range(%d) %%}<t{{ i }}>"
+                                   "{%% endfor %%}[the] {{ m.content }}{%% endfor %%}";
+    use_tokenizer(TOKENIZERS "/qwen2");
+    OK(try_text(test_text(template, 255), "[the]"));
+    cr_expect(joins_within("[the]", 0) > 0 && joins_within("[the]", 1) == 0);
+    cr_expect_eq(try_text(test_text(template, 256), "a"), TARE_ERROR_UNSUPPORTED);
+    cr_expect(strstr(error.message, "plain tags between turns than the limit of 256"));
 }
 
 Test(chat_format, segments_encode_as_their_joined_text) {
