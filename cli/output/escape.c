@@ -12,7 +12,7 @@ static bool replace(FILE *stream, enum escape escape, int32_t character) {
     if (escape == ESCAPE_PROSE &&
         (character == '\n' || character == '\t' || is_direction_mark(character)))
         return false;
-    if (escape == ESCAPE_PROSE && character == '\r')
+    if (escape == ESCAPE_PROSE && (character == '\r' || is_direction_bracket(character)))
         return true;
     if (escape == ESCAPE_JSON && character == '\n')
         fputs("\\n", stream);

@@ -7,7 +7,8 @@
 
 enum escape {
     ESCAPE_LINE,  /* for a terminal: characters that are not plain are spelled out */
-    ESCAPE_PROSE, /* the same, but line breaks, tabs and direction marks pass */
+    ESCAPE_PROSE, /* the same, but line breaks, tabs and direction marks pass, and carriage
+                   * returns and direction brackets are dropped */
     ESCAPE_JSON,  /* the inside of a JSON string */
     ESCAPE_HTML   /* an element's text or a quoted attribute */
 };

@@ -115,8 +115,8 @@ Test(names, of_tokens) {
 
 #define GREEDY "-n", "2", "--temp", "0", "--ignore-eos"
 
-/* Prose keeps its lines, and the direction marks that Arabic and Hebrew need. */
-#define PROSE "Zé<b>&\"'\\\\x1b[2J\\x9b\\x7f\n\\u2028\\u202e\\u2067\u200F"
+/* Prose keeps its lines, and the direction marks that Arabic and Hebrew need. It loses isolates. */
+#define PROSE "Zé<b>&\"'\\\\x1b[2J\\x9b\\x7f\n\\u2028\\u202e\u200F"
 
 Test(names, in_generated_text) {
     write_model();
