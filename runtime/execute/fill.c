@@ -8,7 +8,8 @@
 #include "support/error.h"
 #include "support/numbers.h"
 
-enum { CHUNK_BYTES = 64 << 20 }; /* between reports of progress */
+/* The most that is copied or paged in between two reports of progress. */
+enum { CHUNK_BYTES = 64 << 20 };
 
 enum route { ROUTE_NONE, ROUTE_COPY, ROUTE_FOLDING };
 
@@ -33,9 +34,9 @@ static bool is_in_host(const tare_plan *plan, struct target target) {
     return kind_is_host(plan->buffers[target.buffer].kind) && !target.part_bytes;
 }
 
-/* A huge page for each worker. */
+/* A huge page for each worker, up to a chunk. */
 static uint64_t round_bytes(const tare_plan *plan) {
-    return (uint64_t)plan->runtime->host.worker_count * HUGE_PAGE_BYTES;
+    return min_u64((uint64_t)plan->runtime->host.worker_count * HUGE_PAGE_BYTES, CHUNK_BYTES);
 }
 
 /* An atomic makes it one fault, for writing, and keeps what the page may already hold. */
