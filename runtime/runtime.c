@@ -4,9 +4,11 @@
 #include "runtime/devices/costs.h"
 #include "runtime/devices/lists.h"
 #include "runtime/devices/machine.h"
+#include "support/cache.h"
 #include "support/error.h"
 #include "support/numbers.h"
 
+#include <limits.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -57,24 +59,15 @@ static tare_demand host_demand(void *context, const char *prefix) {
 
 /* False for lack of memory. */
 static bool find_cache_folder(tare_runtime *runtime, const char *folder) {
-    const char *below = "";
-    if (!folder)
-        folder = host_environment(runtime, "TARE_CACHE");
+    char usual[PATH_MAX];
     if (!folder) {
-        folder = host_environment(runtime, "XDG_CACHE_HOME");
-        below = "/tare";
+        cache_find_folder(host_environment, runtime, usual, sizeof usual);
+        folder = usual;
     }
-    if (*below && !begins_with(folder, "/")) {
-        folder = host_environment(runtime, "HOME");
-        below = "/.cache/tare";
-    }
-    if (!folder || !*folder)
+    if (!*folder)
         return true;
-    char *path = region_allocate(&runtime->region, strlen(folder) + strlen(below) + 1, 1);
-    if (path)
-        stpcpy(stpcpy(path, folder), below);
-    runtime->host.cache_folder = path;
-    return path != NULL;
+    runtime->host.cache_folder = region_string(&runtime->region, folder);
+    return runtime->host.cache_folder != NULL;
 }
 
 static tare_status check_options(const tare_runtime_options *options, tare_error *error) {
@@ -92,10 +85,13 @@ static tare_status check_options(const tare_runtime_options *options, tare_error
 }
 
 static tare_status set_up(tare_runtime *runtime, tare_runtime_options *options, tare_error *error) {
+    struct kernel kernel = {.root = ""};
     uint32_t worker_count = options->thread_count;
     if (!worker_count)
-        worker_count =
-            (uint32_t)min_u64(machine_core_count(&(struct kernel){.root = ""}), MAX_WORKERS);
+        worker_count = (uint32_t)min_u64(machine_core_count(&kernel), MAX_WORKERS);
+    tare_status status = kernel_status(&kernel, "how many cores are available", error);
+    if (status)
+        return status;
     runtime->workers = workers_create(&runtime->allocator, worker_count);
     if (!runtime->workers)
         return fail_memory(error, "creating the runtime");
@@ -115,8 +111,7 @@ static tare_status set_up(tare_runtime *runtime, tare_runtime_options *options, 
         options->devices = host_environment(runtime, "TARE_DEVICES");
 
     runtime->opening = options;
-    tare_status status =
-        plugins_open(&runtime->plugins, &runtime->host, options, &runtime->region, error);
+    status = plugins_open(&runtime->plugins, &runtime->host, options, &runtime->region, error);
     runtime->opening = NULL;
     if (status ||
         (status = devices_list(&runtime->devices, &runtime->plugins, &runtime->region, error)) ||

@@ -18,6 +18,21 @@ struct header {
     char text[HEADER_BYTES + 1];
 };
 
+void cache_find_folder(const char *(*variable)(void *context, const char *name), void *context,
+                       char *path, size_t capacity) {
+    const char *folder = variable(context, "TARE_CACHE"), *below = "";
+    if (!folder) {
+        folder = variable(context, "XDG_CACHE_HOME");
+        below = "/tare";
+        if (!folder || *folder != '/') {
+            folder = variable(context, "HOME");
+            below = "/.cache/tare";
+        }
+    }
+    if (!folder || !*folder || (size_t)snprintf(path, capacity, "%s%s", folder, below) >= capacity)
+        *path = 0;
+}
+
 uint64_t cache_hash(uint64_t hash, const void *data, uint64_t bytes) {
     /* FNV-1a, with its offset taken out between calls. */
     const uint64_t offset = UINT64_C(0xCBF29CE484222325), prime = UINT64_C(0x100000001B3);

@@ -5,7 +5,13 @@
 #define TARE_SUPPORT_CACHE_H
 
 #include <stdbool.h>
+#include <stddef.h>
 #include <tare/base.h>
+
+/* Writes the folder that the environment's variables give; it is empty if there is none, or if it
+ * does not fit. */
+void cache_find_folder(const char *(*variable)(void *context, const char *name), void *context,
+                       char *path, size_t capacity);
 
 /* Adds bytes to a hash that starts from 0. For names and checksums: it is the same in every build,
  * and no defence against forgery. */

@@ -12,14 +12,16 @@
 #include <stdlib.h>
 #include <string.h>
 
+static const char *variable(void *context, const char *name) {
+    (void)context;
+    return getenv(name);
+}
+
 /* Empty if there is none. The runtime is told, so that both keep their files in one place. */
 static struct path cache_folder(void) {
-    const char *own = getenv("TARE_CACHE"), *shared = setting("XDG_CACHE_HOME");
-    if (own)
-        return path_format("%s", own);
-    if (shared && shared[0] == '/')
-        return path_format("%s/tare", shared);
-    return setting("HOME") ? path_format("%s/.cache/tare", setting("HOME")) : (struct path){0};
+    struct path path;
+    cache_find_folder(variable, NULL, path.text, sizeof path.text);
+    return path;
 }
 
 /* As tare_runtime_options wants it. */

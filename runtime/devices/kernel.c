@@ -1,10 +1,19 @@
 #include "runtime/devices/kernel.h"
 
+#include "support/error.h"
+
 #include <ctype.h>
 #include <errno.h>
 #include <limits.h>
 #include <stdlib.h>
 #include <string.h>
+
+tare_status kernel_status(const struct kernel *kernel, const char *question, tare_error *error) {
+    if (!kernel->shortage)
+        return TARE_OK;
+    return fail(error, kernel->shortage == ENOMEM ? TARE_ERROR_MEMORY : TARE_ERROR_FILE,
+                "cannot find out %s: %s", question, strerror(kernel->shortage));
+}
 
 FILE *kernel_open(struct kernel *kernel, const char *folder, const char *file) {
     char path[PATH_MAX];

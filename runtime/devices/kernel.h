@@ -6,6 +6,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 #include <stdio.h>
+#include <tare/base.h>
 
 struct kernel {
     const char *root; /* "" outside tests */
@@ -13,6 +14,9 @@ struct kernel {
      * would have said is then unknown. */
     int shortage;
 };
+
+/* Fails after a shortage, saying that `question` has no answer. */
+tare_status kernel_status(const struct kernel *kernel, const char *question, tare_error *error);
 
 /* `folder` is below the root, and may be "". Null on failure. */
 FILE *kernel_open(struct kernel *kernel, const char *folder, const char *file);

@@ -6,7 +6,6 @@
 #include "support/error.h"
 #include "support/numbers.h"
 
-#include <errno.h>
 #include <inttypes.h>
 #include <string.h>
 
@@ -37,9 +36,9 @@ tare_status pools_create(struct pools *pools, struct devices *devices,
     machine_available_memory(&kernel, (uint64_t)worker_count * WORKER_STACK_BYTES + HUGE_PAGE_BYTES,
                              &available);
     /* A limit that was overlooked would be found by the kernel's killer. */
-    if (kernel.shortage)
-        return fail(error, kernel.shortage == ENOMEM ? TARE_ERROR_MEMORY : TARE_ERROR_FILE,
-                    "cannot find out how much memory is available: %s", strerror(kernel.shortage));
+    tare_status status = kernel_status(&kernel, "how much memory is available", error);
+    if (status)
+        return status;
     const char *source = region_string(region, available.source);
     pools->items = region_allocate(region, 1 + devices->count, sizeof *pools->items);
     if (!pools->items || !source)
@@ -61,7 +60,6 @@ tare_status pools_create(struct pools *pools, struct devices *devices,
         pools->items[device->pool].info = (tare_pool_info){
             sizeof(tare_pool_info), device->info.name, device->own->pool_bytes, "the device"};
     }
-    tare_status status = TARE_OK;
     for (uint32_t i = 0; !status && i < options->budget_count; i++)
         status = set_budget(pools, &options->budgets[i], error);
     return status;
