@@ -37,7 +37,7 @@ endif()
 
 if(TARE_COMMAND AND NOT CMAKE_CROSSCOMPILING)
     set(manual ${CMAKE_CURRENT_BINARY_DIR}/tare.1)
-    set(pages ${PROJECT_SOURCE_DIR}/docs/graphs.md ${PROJECT_SOURCE_DIR}/docs/command.md)
+    set(pages ${PROJECT_SOURCE_DIR}/docs/api.md ${PROJECT_SOURCE_DIR}/docs/command.md)
     add_custom_command(OUTPUT ${manual} DEPENDS tare-command write-manual ${pages} VERBATIM
         COMMAND sh ${CMAKE_CURRENT_SOURCE_DIR}/write-manual $<TARGET_FILE:tare-command> ${manual}
                 ${pages})
