@@ -40,7 +40,7 @@ static const tare_buffer_type host_buffer = {
     .struct_size = sizeof host_buffer,
     .flags = TARE_BUFFER_HOST,
     .name = "host",
-    .alignment = CPU_ALIGNMENT,
+    .alignment = CACHE_LINE,
 };
 static const tare_buffer_type *const buffer_types[] = {&host_buffer};
 

@@ -14,7 +14,7 @@ enum {
     DOT_DEPTH = 4096,
     /* Up to here, packing the weights would cost more than it saves. */
     MAX_DOT_TOKENS = 4,
-    LINE_VALUES = CPU_ALIGNMENT / sizeof(float),
+    LINE_VALUES = CACHE_LINE / sizeof(float),
 };
 
 /* One worker's share of the workspace, in floats. The panel of decoded weights comes first. */

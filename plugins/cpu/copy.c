@@ -51,8 +51,7 @@ static void copy_piece(const void *context, int64_t row, int64_t first, int64_t 
     int64_t bytes = count * from->strides[3];
     if (bytes <= SHORT_ROW_BYTES && from->strides[2] > bytes &&
         row % from->shape[2] + ROWS_AHEAD < from->shape[2])
-        for (int64_t byte = 0; byte < bytes; byte += CPU_ALIGNMENT)
-            __builtin_prefetch(source + ROWS_AHEAD * from->strides[2] + byte);
+        fetch_lines(source + ROWS_AHEAD * from->strides[2], bytes);
     copy_values(copy->isa, to->type, (char *)tensor_row(to, row) + first * type_bytes(to->type),
                 from->type, source, from->strides[3], count);
 }
@@ -116,8 +115,8 @@ static void widen_tile(const struct quantizing *job, float *to, const char *sour
 static void quantize_tile(const struct quantizing *job, int64_t row, int64_t column, int64_t rows,
                           int64_t columns) {
     const struct tensor *to = &job->copy.sides[TO], *from = &job->copy.sides[FROM];
-    _Alignas(CPU_ALIGNMENT) float floats[QUANTIZED_VALUES];
-    _Alignas(CPU_ALIGNMENT) char blocks[QUANTIZED_VALUES / Q8_VALUES * sizeof(struct q8_block)];
+    _Alignas(CACHE_LINE) float floats[QUANTIZED_VALUES];
+    _Alignas(CACHE_LINE) char blocks[QUANTIZED_VALUES / Q8_VALUES * sizeof(struct q8_block)];
     widen_tile(job, floats, (const char *)tensor_row(from, row) + column * from->strides[3], rows,
                columns);
     int64_t bytes =

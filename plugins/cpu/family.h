@@ -4,11 +4,9 @@
 #define TARE_CPU_FAMILY_H
 
 #include "plugins/cpu/isa.h"
+#include "plugins/cpu/lines.h"
 
 #include <stdbool.h>
-
-/* Of a workspace, and of the tensors that the runtime places: one cache line. */
-enum { CPU_ALIGNMENT = 64 };
 
 struct cpu {
     const tare_host *host;

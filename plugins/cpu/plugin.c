@@ -19,7 +19,7 @@ enum { FAMILY_SHIFT = 32 };
 static const tare_buffer_type host_memory = {.struct_size = sizeof host_memory,
                                              .flags = TARE_BUFFER_HOST,
                                              .name = "host",
-                                             .alignment = CPU_ALIGNMENT};
+                                             .alignment = CACHE_LINE};
 static const tare_buffer_type *const buffer_types[] = {&host_memory};
 
 struct plugin {

@@ -103,7 +103,8 @@ void ISA_NAME(row_binary)(tare_op op, float *y, const float *a, int a_step, cons
         map_binary(op, y, a, a_step, b, b_step, width);
 }
 
-/* vec_exp for x up to 0, which needs no guard against overflow. */
+/* vec_exp for x up to 0, which needs no guard against overflow. A softmax hands these values
+ * out, so they keep the precision that attention's exp_of_negative gives up for speed. */
 INLINE vec exp_up_to_one(vec x) {
     ivec n;
     vec p = vec_exp_reduce(vec_max(vec_set(-87), x), &n);

@@ -174,11 +174,6 @@ static void run_patch(const struct multiplication *work, const struct patch *pat
         round_strip(work, &block, patch->column / CHUNK, patch->columns);
 }
 
-static void fetch_lines(const void *first, int64_t bytes) {
-    for (int64_t offset = 0; offset < bytes; offset += CACHE_LINE)
-        __builtin_prefetch((const char *)first + offset);
-}
-
 /* The caller has just written all this. One line after another, it would take microseconds. */
 static void fetch_setup(const struct multiplication *work) {
     fetch_lines(work, sizeof *work);

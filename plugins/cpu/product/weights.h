@@ -11,6 +11,7 @@
 #define TARE_CPU_PRODUCT_WEIGHTS_H
 
 #include "plugins/cpu/isa.h"
+#include "plugins/cpu/lines.h"
 
 #include <stdbool.h>
 
@@ -19,7 +20,6 @@ enum {
     SLICE = 32, /* the values that one scale of a small block covers */
     SLICES = CHUNK / SLICE,
     MAX_LANES = 16,
-    CACHE_LINE = 64,
     /* The rows that a worker takes at once. */
     PANEL_ROWS = 64,
     /* Or, with so few tokens that memory is the limit, this many. The processor's own prefetcher

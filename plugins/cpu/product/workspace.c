@@ -12,7 +12,7 @@ enum { MIN_FEW_TOKENS = 16, FEW_TOKENS_PER_WORKER = 2 };
 /* Returns the offset of that many more bytes. */
 static int64_t reserve(int64_t *end, int64_t bytes) {
     int64_t offset = *end;
-    *end += round_up(bytes, CPU_ALIGNMENT);
+    *end += round_up(bytes, CACHE_LINE);
     return offset;
 }
 
@@ -41,7 +41,7 @@ static void lay_out_worker(struct workspace *workspace, const struct fusion *fus
         reserve(&end, has_strip ? workspace->part_tokens * CHUNK * sizeof(float) : 0);
     const struct stage *head = &fusion->stages[0];
     int64_t token_bytes = head->norm ? width_of(head->input) * sizeof(float) : 0;
-    workspace->worker_bytes = max_i64(end, round_up(token_bytes, CPU_ALIGNMENT)) + GAP_BYTES;
+    workspace->worker_bytes = max_i64(end, round_up(token_bytes, CACHE_LINE)) + GAP_BYTES;
 }
 
 struct workspace workspace_lay_out(const struct cpu *cpu, const struct fusion *fusion,

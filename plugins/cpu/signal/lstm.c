@@ -11,7 +11,7 @@
 enum { INPUT_GATE, FORGET_GATE, CELL_GATE, OUTPUT_GATE, GATE_COUNT };
 enum {
     MAX_TASK_UNITS = STREAM_ROWS,
-    UNIT_MULTIPLE = CPU_ALIGNMENT / sizeof(float), /* so that no two tasks write one cache line */
+    UNIT_MULTIPLE = CACHE_LINE / sizeof(float), /* so that no two tasks write one cache line */
     MIN_TASK_PRODUCTS = 1 << 15
 };
 
@@ -33,7 +33,7 @@ static void run_units(void *context, uint32_t task, uint32_t worker) {
     row_unary_function *unary = ISA_SELECT(lstm->isa, row_unary);
     row_binary_function *binary = ISA_SELECT(lstm->isa, row_binary);
     int64_t first = task * lstm->task_units, count = min_i64(lstm->task_units, lstm->width - first);
-    _Alignas(CPU_ALIGNMENT) float gates[GATE_COUNT][MAX_TASK_UNITS];
+    _Alignas(CACHE_LINE) float gates[GATE_COUNT][MAX_TASK_UNITS];
     for (int i = 0; i < GATE_COUNT; i++) {
         /* The rows that ended the last step are still in this core's own cache. */
         int gate = lstm->is_odd ? GATE_COUNT - 1 - i : i;

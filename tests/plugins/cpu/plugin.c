@@ -114,7 +114,7 @@ static void check_launch(struct trial *trial, struct bench *bench, struct lone_n
     plugin->offer(device, nodes, 1, &group);
     group.workspace_buffer = MAX_OPERANDS;
     lone->buffers[MAX_OPERANDS].data =
-        trial_guarded(trial, round_up(group.workspace_bytes, CPU_ALIGNMENT));
+        trial_guarded(trial, round_up(group.workspace_bytes, CACHE_LINE));
     tare_work work = {.struct_size = sizeof work,
                       .group_count = 1,
                       .groups = (const tare_group *[]){&group},

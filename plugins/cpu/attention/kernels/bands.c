@@ -1,11 +1,12 @@
 #include "plugins/cpu/attention/kernels/bands.h"
 
+#include "plugins/cpu/lines.h"
 #include "plugins/cpu/vector/vector.h"
 #include "support/numbers.h"
 
 #include <stddef.h>
 
-enum { MAX_VECTORS = VEC_LANES > 8 ? 4 : 8, LINE_BYTES = 64 };
+enum { MAX_VECTORS = VEC_LANES > 8 ? 4 : 8 };
 
 /* As wide as fits three quarters of the registers. */
 INLINE int vectors_for(enum panel_form form, int rows) {
@@ -57,7 +58,7 @@ INLINE void multiply_tile(const struct band *band, const struct cache_panel *pan
     float *c = band->c + column;
     int step_bytes = vectors * VEC_LANES * panel_value_bytes(form);
     uintptr_t next = lookahead->keys, gap = lookahead->values - next;
-    int64_t pace = divide_up(lookahead->pace * step_bytes, 2 * LINE_BYTES);
+    int64_t pace = divide_up(lookahead->pace * step_bytes, 2 * CACHE_LINE);
     int64_t lead = vectors * VEC_LANES < Q8_VALUES ? column % Q8_VALUES : 0;
 
     vec sums[MAX_BAND_ROWS][MAX_VECTORS];
@@ -72,7 +73,7 @@ INLINE void multiply_tile(const struct band *band, const struct cache_panel *pan
     for (int64_t left = band->depth.end - band->depth.first; left > 0;
          left--, a += a_step, b += step, next += pace) {
         UNROLL
-        for (int byte = 0; byte < step_bytes; byte += 2 * LINE_BYTES) {
+        for (int byte = 0; byte < step_bytes; byte += 2 * CACHE_LINE) {
             fetch(next + byte);
             fetch(next + gap + byte);
         }

@@ -30,7 +30,8 @@ static inline struct span span_intersection(struct span a, struct span b) {
     return (struct span){max_i64(a.first, b.first), min_i64(a.end, b.end)};
 }
 
-/* e^x for x up to 0, within 2e-7 plus the rounding of x; exactly 0 from -88 down. */
+/* e^x for x up to 0, within 2e-7 plus the rounding of x; exactly 0 from -88 down. That is
+ * enough for weights that are only summed, and takes fewer instructions than exp_up_to_one. */
 INLINE vec exp_of_negative(vec x) {
     x = vec_max(vec_set(-88), x);
     /* The low bits of `shifted` are the exponent field of the nearest power of two. */

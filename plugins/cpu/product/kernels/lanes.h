@@ -12,8 +12,8 @@
  *     store_bytes(p, a, b)            two vectors of integers that fit 8 signed bits
  *     dot_add(partial, w, x)          adds the dot product of each lane's quads; x is signed, and w
  *                                     is as zero_point() leaves it
- *     pairs_add(total, a, b)          adds the dot product of each lane's signed 16-bit halves; b
- * is the same in every lane
+ *     pairs_add(total, a, b)          adds the dot product of each lane's signed 16-bit halves;
+ *                                     b is the same in every lane
  *
  * A set either keeps a partial sum as one 32-bit integer, or defines DOT_IN_PAIRS and keeps it as
  * two of 16 bits, each over half of every quad. Then w is below 64, and there are also:
@@ -140,6 +140,7 @@ INLINE void store_words(char *to, int64_t stride, const uvec words[4]) {
                PIECE_BYTES);
 }
 
+/* Unlike fetch_lines it is unrolled, for a constant size, and may reach past any object. */
 INLINE void prefetch(uintptr_t address, int bytes) {
     UNROLL
     for (int offset = 0; offset < bytes; offset += CACHE_LINE)
