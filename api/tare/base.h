@@ -28,7 +28,7 @@ enum {
     TARE_ERROR_ARGUMENT = 1,    /* a null, malformed or mismatched argument */
     TARE_ERROR_MEMORY = 2,      /* the system or the allocator refused */
     TARE_ERROR_BUDGET = 3,      /* the plan does not fit a pool's budget */
-    TARE_ERROR_FILE = 4,        /* a file cannot be opened or read */
+    TARE_ERROR_FILE = 4,        /* a file cannot be opened, read or written */
     TARE_ERROR_FORMAT = 5,      /* a file is damaged or of a foreign kind */
     TARE_ERROR_UNSUPPORTED = 6, /* well-formed, but tare or the devices cannot run it */
     TARE_ERROR_BOUNDS = 7,      /* a size, index or count lies outside what was declared */

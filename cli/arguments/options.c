@@ -31,7 +31,7 @@ const struct option_row options[] = {
     {GROUP_REPLY, 0, "ignore-eos", NULL, KIND_FLAG, FIELD(ignore_end),
      .help = "Go on past the model's end tokens"},
     {GROUP_REPLY, 0, "shift", NULL, KIND_FLAG, FIELD(shift),
-     .help = "At a full context, keep the newest half and go on"},
+     .help = "At a full context, drop the older half, or a chat's oldest turns"},
     {GROUP_KEEP, 0, "keep", "N", KIND_COUNT, FIELD(keep),
      .help = "Tokens from the start that a shift keeps too", .max = MAX_TOKENS, .preset = "0"},
 
