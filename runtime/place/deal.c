@@ -11,7 +11,7 @@ enum {
     /* Stopping a few holdings short can save changes of device. This spans a layer or two. */
     WINDOW = 16,
     CAREFUL_HOLDINGS = 2,
-    MAX_ROUNDS = 32
+    MAX_ROUNDS = 48
 };
 
 enum order { ORDER_FORWARD, ORDER_BACKWARD, ORDER_GAIN, ORDER_COUNT };
@@ -115,10 +115,11 @@ static double deal_best(struct searcher *searcher, struct deal *deal, struct ter
 }
 
 /* With fewer holdings the arena may shrink too. So a step goes only half the way, and the last few
- * holdings go one by one. */
-static uint64_t lower_capacity(const struct deal *deal, uint32_t card, uint64_t excess) {
+ * holdings go one by one. Any of them may take the `doubtful` bytes of a pipeline with it. */
+static uint64_t lower_capacity(const struct deal *deal, uint32_t card, uint64_t excess,
+                               uint64_t doubtful) {
     uint64_t load = deal->loads[card], count = deal->ends[card] - (card ? deal->ends[card - 1] : 0);
-    uint64_t step = min_u64(excess, load) / 2;
+    uint64_t step = min_u64(excess - min_u64(excess, doubtful), load) / 2;
     return load - (step > CAREFUL_HOLDINGS * load / count ? step : 1);
 }
 
@@ -146,8 +147,10 @@ static tare_status fill_cards(struct searcher *searcher, struct deal deal) {
         uint32_t c = 0;
         while (c + 1 < deal.card_count && !excess[c])
             c++;
+        /* The later rounds hurry, so that some deal fits before they end. */
+        uint64_t doubtful = round < MAX_ROUNDS / 2 * deal.card_count ? searcher->pipeline_bytes : 0;
         if (excess[c] && deal.loads[c] && excess[c] != UINT64_MAX)
-            deal.capacities[c] = lower_capacity(&deal, c, excess[c]);
+            deal.capacities[c] = lower_capacity(&deal, c, excess[c], doubtful);
         else if (excess[c] && deal.devices >> searcher->cards[c] & 1)
             deal.devices &= ~(1U << searcher->cards[c]);
         else

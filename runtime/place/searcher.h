@@ -24,7 +24,8 @@ struct searcher {
     placement *best;
     double best_seconds;
     uint32_t draft_count;
-    bool has_failed;  /* some draft was over a card's budget */
+    uint64_t pipeline_bytes; /* the mean of one, on the card that was last over budget */
+    bool has_failed;         /* some draft was over a card's budget */
     uint32_t culprit; /* the outline with the largest arena on the card that was last over budget */
 };
 

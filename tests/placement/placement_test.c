@@ -42,7 +42,7 @@ static tare_ledger ledger_in(const tare_model *model, const char *pool) {
 
 /* ---- A small model under every budget ---- */
 
-enum { CONTEXT = 24, BATCH = 8, BUDGET_COUNT = 20 };
+enum { CONTEXT = 24, BATCH = 8, STEPS = 20 };
 
 static tare_model *open_small(tare_runtime *runtime) {
     return open_model_on(runtime, fixture("llama.gguf"),
@@ -57,19 +57,20 @@ static void sweep_budgets(uint32_t card_count) {
     tare_ledger whole = ledger_in(model, "vulkan0");
     tare_model_release(model);
 
-    /* The first budget is nothing. The others span the range in which tensors arrive. */
+    /* Each budget is a little less than the last plan took, and the last is nothing. */
     uint64_t span = whole.weights + whole.state + whole.activations + whole.workspace;
-    double previous = INFINITY;
+    uint64_t budget = whole.total;
+    double previous = 0;
     uint32_t split_count = 0, both_count = 0;
-    for (uint32_t step = 0; step <= BUDGET_COUNT; step++) {
-        uint64_t budget = step ? whole.total - span * (BUDGET_COUNT - step) / BUDGET_COUNT : 0;
+    for (bool is_done = false; !is_done;) {
         install_cards(cards, card_count);
         tare_runtime *runtime = open_machine(card_count, budget);
         model = open_small(runtime);
         const tare_plan_info *info = tare_plan_describe(tare_model_plan(model));
         double seconds = 128 * info->small_run_seconds + 512.0 / BATCH * info->large_run_seconds;
-        cr_expect_leq(seconds, previous, "%" PRIu64 " bytes", budget);
+        cr_expect_geq(seconds, previous, "%" PRIu64 " bytes", budget);
         previous = seconds;
+        uint64_t taken = ledger_in(model, "vulkan0").total;
 
         tare_sequence *sequence;
         OK(tare_model_load(model, OPTIONS(tare_load_options, .flags = TARE_LOAD_KEEP_PLAN),
@@ -83,6 +84,8 @@ static void sweep_budgets(uint32_t card_count) {
         split_count += nodes_on(runtime, plan, "vulkan0") && nodes_on(runtime, plan, "cpu");
         both_count += card_count == 2 && nodes_on(runtime, plan, "vulkan0") &&
                       nodes_on(runtime, plan, "vulkan1");
+        is_done = !budget;
+        budget = taken ? taken - span / STEPS : 0;
         tare_sequence_release(sequence);
         tare_model_release(model);
     }
