@@ -11,10 +11,10 @@ enum { SIDE = 32 };
 static const struct card full_card = {.has_transfer_queue = true, .has_statistics = true};
 
 static struct product doubling(void) {
-    static float weights[SIDE][SIDE];
+    static float weights[SIDE];
     for (int i = 0; i < SIDE; i++)
-        weights[i][i] = 2;
-    return (struct product){1, SIDE, SIDE, TARE_TYPE_F32, .weights = weights};
+        weights[i] = 2;
+    return (struct product){1, 1, SIDE, TARE_TYPE_F32, .weights = weights, .scales = true};
 }
 
 static tare_status run_doubling(const struct product *product) {

@@ -11,7 +11,8 @@ static void build(struct product *product, tare_graph *graph, tare_source *sourc
     tare_tensor x =
         product->gathers ? tare_graph_gather(graph, weight, product->input) : product->input;
     for (uint32_t i = 0; i <= product->repeats; i++)
-        x = tare_graph_matmul(graph, x, weight);
+        x = product->scales ? tare_graph_binary(graph, TARE_OP_MULTIPLY, x, weight)
+                            : tare_graph_matmul(graph, x, weight);
     product->output = tare_graph_output(graph, "y", x);
 }
 

@@ -12,7 +12,8 @@ struct product {
     tare_type type;
     const void *weights;
     uint32_t repeats; /* how often a square weight is applied again */
-    bool gathers;     /* x is the weight's own rows, by the indices in `input` */
+    bool scales;  /* the weight is one row that multiplies x by element, which compiles quickly */
+    bool gathers; /* x is the weight's own rows, by the indices in `input` */
 
     tare_tensor input, output;
     tare_session *session;
