@@ -31,7 +31,7 @@ const uint NIBBLES = 0x0F0F0F0F, ONES = 0x01010101;
 
 // The words that begin two bytes into `words`, if `is_shifted`, and otherwise one word in.
 uvec4 advance(uint before, uvec4 words, bool is_shifted) {
-    return is_shifted ? uvec4(before, words.xyz) >> 16 | words << 16 : words;
+    return mix(words, uvec4(before, words.xyz) >> 16 | words << 16, bvec4(is_shifted));
 }
 
 // Reads a block that is an F16 scale and then whole words.
@@ -127,14 +127,15 @@ Unit decode_q5_1(uint64_t row, uint unit) {
 // What Q4_K and Q5_K share: a head of 16 bytes, with a scale and a minimum of six bits for each of
 // eight slices, and nibbles in which two slices share 32 bytes.
 Unit from_slice(uint64_t head_at, uint64_t nibbles_at, uint slice) {
-    uvec4 head = Wide(head_at).value;
-    uvec3 bytes = head.yzw >> 8 * (slice % 4);
-    uvec2 six = slice < 4 ? bytes.xy & 63 : uvec2(bytes.z, bytes.z >> 4) & 15 | bytes.xy >> 2 & 48;
-    vec2 factors = unpackHalf2x16(head.x) * vec2(six);
     uint64_t at = nibbles_at + 32 * (slice / 2);
+    uvec4 head = Wide(head_at).value, first = Wide(at).value, second = Wide(at + 16).value;
+    uvec3 bytes = head.yzw >> 8 * (slice % 4);
+    uvec2 six = mix(uvec2(bytes.z, bytes.z >> 4) & 15 | bytes.xy >> 2 & 48, bytes.xy & 63,
+                    bvec2(slice < 4));
+    vec2 factors = unpackHalf2x16(head.x) * vec2(six);
     uint shift = 4 * (slice % 2);
-    return Unit(uvec4[](Wide(at).value >> shift & NIBBLES, Wide(at + 16).value >> shift & NIBBLES),
-                vec2(factors.x), vec2(-factors.y));
+    return Unit(uvec4[](first >> shift & NIBBLES, second >> shift & NIBBLES), vec2(factors.x),
+                vec2(-factors.y));
 }
 
 Unit decode_q4_k(uint64_t row, uint unit) {

@@ -41,18 +41,12 @@ vec4 fetched_quad(uint first, uint quad) {
     return unit_quad(unit, quad);
 }
 
-// What is on its way from memory. While one step is multiplied, the next one's weights are encoded
-// and those of the one after are read. Nothing here branches, so a compiler can mingle all three.
-uvec4 next_weights[HALF], next_inputs[HALF];
+// The next step is read while one is multiplied. Nothing here branches, so that a compiler can put
+// off decoding until the loads have arrived.
+uvec4 next_inputs[HALF];
 
 uint first_value_of(uint step) {
     return step * STEP + thread() % 2 * STEP / 2;
-}
-
-void fetch_weights(uint64_t row, uint step) {
-    uint last = (product.depth - 1) / UNIT;
-    [[unroll]] for (uint i = 0; i < UNITS; i++)
-        units[i] = load_unit(row, min(first_value_of(step) / UNIT + i, last), product.depth);
 }
 
 // The token, and the vector of its step. Neighbouring threads take neighbouring vectors.
@@ -61,48 +55,51 @@ uvec2 input_place(uint i) {
     return uvec2(token, vector);
 }
 
-void advance_to(uint64_t row, uint step) {
+void fetch_step(uint64_t row, uint step) {
     uint first = min(step, (product.depth - 1) / STEP) * STEP_VECTORS;
     [[unroll]] for (uint i = 0; i < HALF; i++)
         next_inputs[i] = Wide(input_of(input_place(i).x) + 16 * (first + input_place(i).y)).value;
-    [[unroll]] for (uint i = 0; i < HALF; i++)
-        next_weights[i] = encode_weights(first_value_of(step), i);
-    fetch_weights(row, step + 1);
+    uint last = (product.depth - 1) / UNIT;
+    [[unroll]] for (uint i = 0; i < UNITS; i++)
+        units[i] = load_unit(row, min(first_value_of(step) / UNIT + i, last), product.depth);
 }
 
 void multiply() {
     uint64_t row = weights_of(row_at(thread() / 2));
-    fetch_weights(row, 0);
-    advance_to(row, 0);
+    fetch_step(row, 0);
     for (uint step = 0; step * STEP < product.depth; step++) {
         [[unroll]] for (uint i = 0; i < HALF; i++) {
-            staged[thread() / 2 * PITCH + thread() % 2 * HALF + i] = next_weights[i];
+            staged[thread() / 2 * PITCH + thread() % 2 * HALF + i] =
+                encode_weights(first_value_of(step), i);
             staged[INPUTS + input_place(i).x * PITCH + input_place(i).y] = next_inputs[i];
         }
         barrier();
-        advance_to(row, step + 1);
+        fetch_step(row, step + 1);
         multiply_step();
         barrier();
     }
 }
 
-// A thread keeps to one pair, and takes every fourth token.
+// A thread keeps to one pair, and takes every fourth token. It reads a phase's extras all at once.
 void finish_tile() {
+    const uint TURNS = PHASE_TOKENS / 4, SCALES = PHASE_TOKENS * SUMS_PITCH;
     uint number = thread() % (TILE / 2), token = thread() / (TILE / 2);
     Pair pair = open_pair(number);
-    Extras extras = load_extras(pair, token);
-    float scale = scale_of(token);
+    if (thread() < TILE)
+        staged[SCALES + thread()].x = floatBitsToUint(scale_of(thread()));
     uint tokens = min(product.tokens - product.first_token, TILE);
     [[dont_unroll]] for (uint phase = 0; phase * PHASE_TOKENS < tokens; phase++) {
+        Extras extras[TURNS];
+        [[unroll]] for (uint i = 0; i < TURNS; i++)
+            extras[i] = load_extras(pair, token + 4 * i);
         stage_sums(phase);
         barrier();
-        [[dont_unroll]] for (; token < (phase + 1) * PHASE_TOKENS; token += 4) {
-            Extras next_extras = load_extras(pair, min(token + 4, TILE - 1));
-            float next_scale = scale_of(token + 4);
+        [[dont_unroll]] for (uint turn = 0; turn < TURNS; turn++, token += 4) {
             vec4 sums = uintBitsToFloat(staged[token % PHASE_TOKENS * SUMS_PITCH + number / 2]);
-            finish(pair, token, extras, (number % 2 == 0 ? sums.xy : sums.zw) * scale);
-            extras = next_extras;
-            scale = next_scale;
+            float scale = uintBitsToFloat(staged[SCALES + token].x);
+            finish(pair, token, extras[0], (number % 2 == 0 ? sums.xy : sums.zw) * scale);
+            [[unroll]] for (uint i = 1; i < TURNS; i++)
+                extras[i - 1] = extras[i];
         }
         barrier();
     }

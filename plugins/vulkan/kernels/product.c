@@ -10,7 +10,7 @@
 
 enum {
     VECTOR_TOKENS = 4, /* for each workgroup, if there is more than one */
-    MOST_LANES = 32,
+    USUAL_LANES = 32,
     SMALL_TILE = 64,
     LARGE_TILE = 128,
     LARGE_TILE_BYTES = 36 << 10, /* of shared memory, unless it stages bytes */
@@ -188,8 +188,10 @@ static uint32_t choose_lanes(const struct job *job) {
     uint64_t units = divide_up(operand_dimension(weight, -1).most,
                                is_quantised(weight->type) ? QUANTISED_UNIT : PLAIN_UNIT);
     uint64_t ample = job->pass->listing->device->is_software ? 0 : AMPLE_WORKGROUPS;
-    uint32_t lanes = LEAST_LANES;
-    while (lanes < MOST_LANES && lanes < units &&
+    /* The products of a stage run side by side, and so fill the card between them. */
+    bool is_alone = job->stage->product_count == 1 && job->pass->tokens.most == 1;
+    uint32_t lanes = LEAST_LANES, most = is_alone ? 2 * USUAL_LANES : USUAL_LANES;
+    while (lanes < most && lanes < units &&
            count_sums(job, job->rows) / 2 * lanes < ample * TOKEN_THREADS)
         lanes *= 2;
     return lanes;
