@@ -1,7 +1,7 @@
 /* Runs the conformance cases and those of this folder on vulkan0, in one process so that they can
  * share pipelines.
  *
- *     test-vulkan-kernels [--as-found] [--no-subgroups] [PREFIX...]
+ *     test-vulkan-kernels [--as-found] [--no-subgroups] [--keep-dot] [PREFIX...]
  *
  * Prefixes choose cases by name. See rig.h for the options. */
 #include "tests/plugins/cpu/harness/case.h"
@@ -30,6 +30,7 @@ int main(int argc, char **argv) {
     char **arguments = argv + (argc > 0);
     rig.is_as_found = take_option(&arguments, "--as-found");
     rig.hides_subgroups = take_option(&arguments, "--no-subgroups");
+    rig.keeps_integer_dot = take_option(&arguments, "--keep-dot");
     tare_error error;
     if (rig_open(&error) != TARE_OK) {
         fprintf(stderr, "%s\n", error.message);

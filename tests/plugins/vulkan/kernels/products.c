@@ -63,7 +63,7 @@ static void check(struct trial *trial, tare_type type, int tokens, int most_toke
 static bool hide_an_ability(void) {
     if (device_multiplies_matrices(&rig.device))
         return rig.hides_matrices = true;
-    if (rig.device.has_integer_dot)
+    if (rig.device.has_integer_dot && !rig.keeps_integer_dot)
         return rig.hides_integer_dot = true;
     rig.hides_matrices = rig.hides_integer_dot = false;
     return false;

@@ -10,7 +10,8 @@
 struct rig {
     /* Settings. Unless `is_as_found`, kernels are chosen as they would be for a card. */
     bool is_as_found;
-    bool hides_subgroups; /* only before the first case */
+    bool hides_subgroups;   /* only before the first case */
+    bool keeps_integer_dot; /* for a run that follows one on a driver without it */
     bool hides_matrices, hides_integer_dot;
     uint32_t tile_rows; /* if not 0, what every offer is told */
 
