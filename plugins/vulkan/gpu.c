@@ -12,7 +12,10 @@ enum {
     HARDWARE_HOST_BYTES = 48 << 20,
     SOFTWARE_HOST_BYTES = 12 << 20,
     /* The block, and command buffers on drivers that keep them on the card. */
-    POOL_OVERHEAD_BYTES = 1 << 20
+    POOL_OVERHEAD_BYTES = 1 << 20,
+    /* What NVIDIA's driver takes for a process without showing it in the heap's usage. By
+     * nvidia-smi, that was 33 to 40 MiB on an H100. */
+    NVIDIA_HIDDEN_BYTES = 48 << 20
 };
 
 tare_status result_check(VkResult result, const char *action, tare_error *error) {
@@ -78,20 +81,22 @@ void gpu_describe(struct gpu *gpu, const tare_host *host, uint32_t index) {
     write_identity(gpu);
     /* The runtime adds the slack of its own buffers, and these are the plugin's. */
     uint64_t slack_bytes = gpu->buffer_types[0]->slack_bytes;
-    gpu->shown =
-        (tare_device){.struct_size = sizeof gpu->shown,
-                      .kind = TARE_DEVICE_GPU,
-                      .name = gpu->name,
-                      .description = gpu->description,
-                      .state = gpu,
-                      .buffer_types = gpu->buffer_types,
-                      .buffer_type_count = gpu->heaps.type_count,
-                      .pool_bytes = heaps_pool_bytes(&gpu->heaps, adapter),
-                      .overhead_bytes = is_software ? SOFTWARE_HOST_BYTES : HARDWARE_HOST_BYTES,
-                      .pool_overhead_bytes = is_discrete ? POOL_OVERHEAD_BYTES + slack_bytes : 0,
-                      .work_bytes = commands_fixed_bytes(gpu),
-                      .is_software = is_software,
-                      .identity = gpu->identity};
+    uint64_t hidden_bytes =
+        adapter->core12.driverID == VK_DRIVER_ID_NVIDIA_PROPRIETARY ? NVIDIA_HIDDEN_BYTES : 0;
+    gpu->shown = (tare_device){
+        .struct_size = sizeof gpu->shown,
+        .kind = TARE_DEVICE_GPU,
+        .name = gpu->name,
+        .description = gpu->description,
+        .state = gpu,
+        .buffer_types = gpu->buffer_types,
+        .buffer_type_count = gpu->heaps.type_count,
+        .pool_bytes = heaps_pool_bytes(&gpu->heaps, adapter),
+        .overhead_bytes = is_software ? SOFTWARE_HOST_BYTES : HARDWARE_HOST_BYTES,
+        .pool_overhead_bytes = is_discrete ? POOL_OVERHEAD_BYTES + slack_bytes + hidden_bytes : 0,
+        .work_bytes = commands_fixed_bytes(gpu),
+        .is_software = is_software,
+        .identity = gpu->identity};
 }
 
 static tare_status create_layout(struct gpu *gpu, tare_error *error) {
