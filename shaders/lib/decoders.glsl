@@ -17,6 +17,15 @@ const uint ZERO = TYPE == TYPE_Q3_K   ? 4
                   : TYPE == TYPE_Q6_K ? 32
                   : HAS_WHOLE_BYTES   ? 128
                                       : 0;
+const uint BYTES_OF_8_UNITS = TYPE == TYPE_Q2_K     ? 84
+                              : TYPE == TYPE_Q3_K   ? 110
+                              : TYPE == TYPE_IQ4_XS ? 136
+                              : TYPE == TYPE_Q4_1   ? 160
+                              : TYPE == TYPE_Q5_0 || TYPE == TYPE_Q5_K ? 176
+                              : TYPE == TYPE_Q5_1   ? 192
+                              : TYPE == TYPE_Q6_K   ? 210
+                              : TYPE == TYPE_Q8_0   ? 272
+                                                    : 144;
 const uint UNIT = IS_QUANTISED ? QUANTISED_UNIT : PLAIN_UNIT;
 const uint RUN_QUADS = UNIT / 8;
 const uint VALUE_BYTES = TYPE == TYPE_F32 || TYPE == TYPE_I32 ? 4 : 2; // if not quantised
@@ -62,15 +71,22 @@ uvec4 next_words(inout Cursor cursor) {
     return result;
 }
 
-// 32 bytes at any even address, with at least two bytes of the block after them.
+// 32 bytes at any even address, with 14 bytes of the block after them. A card takes as long for each
+// word of a loose load as for a whole aligned one.
 uvec4[2] load_32_bytes(uint64_t at) {
-    uint64_t start = at & ~3ul;
-    uvec4 low = Loose(start).value, high = Loose(start + 16).value;
-    uint last = Word(start + 32).value;
-    if ((uint(at) & 2) == 0)
-        return uvec4[](low, high);
-    return uvec4[](advance(low.x, uvec4(low.yzw, high.x), true),
-                   advance(high.x, uvec4(high.yzw, last), true));
+    uint64_t start = at & ~15ul;
+    uvec4 a = Wide(start).value, b = Wide(start + 16).value, c = Wide(start + 32).value;
+    bvec4 skips = bvec4(uint(at) & 8);
+    a = mix(a, uvec4(a.zw, b.xy), skips);
+    b = mix(b, uvec4(b.zw, c.xy), skips);
+    c = mix(c, c.zwzw, skips);
+    skips = bvec4(uint(at) & 4);
+    a = mix(a, uvec4(a.yzw, b.x), skips);
+    b = mix(b, uvec4(b.yzw, c.x), skips);
+    c = mix(c, c.yyyy, skips);
+    skips = bvec4(uint(at) & 2);
+    return uvec4[](mix(a, advance(a.x, uvec4(a.yzw, b.x), true), skips),
+                   mix(b, advance(b.x, uvec4(b.yzw, c.x), true), skips));
 }
 
 uint load_half_bits(uint64_t at) {

@@ -82,6 +82,17 @@ void stage_inputs(uint token, uint eight) {
 
 Unit units[2 * AHEAD];
 
+// Vulkan has no prefetch. Reading a word of each unit a step early brings it into the cache for two
+// registers, where reading it whole would take twenty or more.
+uvec2 touched = uvec2(0);
+uint all_touched = 0;
+
+void touch_weights(uint64_t rows[2], uint unit) {
+    all_touched |= touched.x | touched.y;
+    uint offset = unit * BYTES_OF_8_UNITS / 8;
+    touched = uvec2(Word(rows[0] + offset & ~3ul).value, Word(rows[1] + offset & ~3ul).value);
+}
+
 // Reads the weights from unit `first` on, and stages more input if that is needed. The first inputs
 // and the weights are then on their way at the same time. Each load is written once, since their
 // number is what makes a software device slow to compile.
@@ -100,6 +111,8 @@ void begin_step(uint64_t rows[2], uint first, uint lane, uint unit_count) {
                 uint unit = min(first + i / 2 * p.lanes + lane, unit_count - 1);
                 units[i] = load_unit(rows[i % 2], unit, product.depth);
             }
+            if (IS_QUANTISED && first + p.lanes < unit_count)
+                touch_weights(rows, min(first + p.lanes + lane, unit_count - 1));
         }
         if (eight < eights)
             stage_inputs(token, first * EIGHTS + eight);
@@ -170,6 +183,9 @@ void main() {
                 accumulate(units[2 * i], units[2 * i + 1], unit % CAPACITY);
         }
     }
+    // This never holds, but the compiler cannot know that, and so keeps the loads.
+    if (p.slots == ~0u)
+        Word(block).value = all_touched | touched.x | touched.y;
     share_sums();
     if (own_token < TOKENS)
         finish(pair, own_token, extras, gather_sums(own_token, own_team));
