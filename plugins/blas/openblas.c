@@ -42,8 +42,10 @@ const char *private_getenv(const char *name) {
 #endif
 }
 
-/* Stands in for the constructor that openblas.ld drops, and only chooses the kernels. */
-__attribute__((constructor)) static void start(void) {
+/* Stands in for the constructor that openblas.ld drops, and only chooses the kernels. Any thread
+ * may load the module again at its old address. The loader's lock orders that after the last
+ * unloading, but ThreadSanitizer cannot see that lock. */
+__attribute__((constructor, no_sanitize("thread"))) static void start(void) {
     if (&blas_cpu_number)
         blas_cpu_number = 1;
     gotoblas_dynamic_init();
