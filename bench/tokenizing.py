@@ -3,16 +3,17 @@
 
     bench/tokenizing.py FOLDER...
 
-Each folder has a tokenizer.json. Figures are microseconds, the best of three, with the calls from
-Python. tare decodes by one call for each token, which is nearly all of that figure.
+Each folder has a tokenizer.json. Figures are microseconds, the best of ten, with the calls from
+Python.
 """
 
 import argparse
 import os
 import random
+import struct
 import timeit
 from collections.abc import Callable
-from ctypes import POINTER, byref, c_char, c_int32, c_uint32, c_uint64, c_void_p
+from ctypes import POINTER, byref, c_int32, c_uint64, c_void_p, string_at
 from functools import partial
 from pathlib import Path
 from pydoc_data.topics import topics
@@ -34,7 +35,6 @@ class Ours:
     def __init__(self, library: Library, folder: Path) -> None:
         self.library, self.handle = library, c_void_p()
         library.check("tare_tokenizer_open", None, bytes(folder), byref(self.handle))
-        library.calls.tare_tokenizer_bytes.restype = POINTER(c_char)
 
     def __del__(self) -> None:
         self.library.calls.tare_tokenizer_release(self.handle)
@@ -47,14 +47,17 @@ class Ours:
         self.library.calls.tare_tokenizer_free_tokens(self.handle, tokens)
         return result
 
-    def decode(self, tokens: list[int]) -> bytes:
-        piece, count = self.library.calls.tare_tokenizer_bytes, c_uint32()
-        into = byref(count)
-        return b"".join([piece(self.handle, token, into)[: count.value] for token in tokens])
+    def decode(self, tokens: list[int]) -> str:
+        row, text, count = struct.pack(f"{len(tokens)}i", *tokens), c_void_p(), c_uint64()
+        arguments = (row, c_uint64(len(tokens)), 0, byref(text), byref(count))
+        self.library.check("tare_tokenizer_decode", self.handle, *arguments)
+        result = string_at(text, count.value).decode()
+        self.library.calls.tare_tokenizer_free_text(self.handle, text)
+        return result
 
 
 def report(name: str, work: str, *sides: Callable[[], object]) -> None:
-    ours, theirs = (min(timeit.repeat(side, number=1, repeat=3)) * 1e6 for side in sides)
+    ours, theirs = (min(timeit.repeat(side, number=1, repeat=10)) * 1e6 for side in sides)
     print(f"| {name} | {work} | {ours:,.0f} | {theirs:,.0f} | {theirs / ours:.1f} |", flush=True)
 
 
@@ -69,9 +72,10 @@ def compare(library: Library, folder: Path) -> None:
     for name, text in texts.items():
         encode = partial(theirs.encode_batch_fast, [text], add_special_tokens=False)
         report(folder.name, f"Encoding {name}", partial(ours.encode, text), encode)
-    tokens = ours.encode(texts["100 kB of English"])
-    sides = partial(ours.decode, tokens), partial(theirs.decode, tokens)
-    report(folder.name, "Decoding the English", *sides)
+    for name, text in texts.items():
+        tokens = ours.encode(text)
+        sides = partial(ours.decode, tokens), partial(theirs.decode, tokens)
+        report(folder.name, f"Decoding {name}", *sides)
 
 
 def main() -> None:

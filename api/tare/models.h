@@ -115,6 +115,8 @@ enum {
     TARE_ENCODE_PARSE_CONTROL = 2 /* text that spells a control token becomes that token */
 };
 
+enum { TARE_DECODE_KEEP_CONTROL = 1 }; /* control tokens give their spelling, and not nothing */
+
 typedef struct tare_tokenizer_info {
     uint32_t struct_size;
     uint32_t token_count;
@@ -136,6 +138,14 @@ TARE_API tare_status tare_tokenizer_encode(const tare_tokenizer *tokenizer, cons
                                            uint64_t text_bytes, uint32_t flags, tare_token **tokens,
                                            uint64_t *token_count, tare_error *error);
 TARE_API void tare_tokenizer_free_tokens(const tare_tokenizer *tokenizer, tare_token *tokens);
+
+/* The tokens as a whole text, which loses the space that encoding may put first. Bytes that can be
+ * no character become U+FFFD, and a zero follows. Give `*text` to tare_tokenizer_free_text. */
+TARE_API tare_status tare_tokenizer_decode(const tare_tokenizer *tokenizer,
+                                           const tare_token *tokens, uint64_t token_count,
+                                           uint32_t flags, char **text, uint64_t *text_bytes,
+                                           tare_error *error);
+TARE_API void tare_tokenizer_free_text(const tare_tokenizer *tokenizer, char *text);
 
 /* The bytes that a token stands for, which may be part of a character; a control token gives its
  * spelling. Null for a token that does not exist. */

@@ -1,5 +1,5 @@
 /* What the rest of the library needs of a tokenizer, beside the public tare_tokenizer_ functions.
- * Of those, _bytes and _is_control allocate nothing, and are all that detokenising needs. */
+ * Of those, _bytes and _is_control allocate nothing. */
 #ifndef TARE_MODELS_TOKENIZER_TOKENIZER_H
 #define TARE_MODELS_TOKENIZER_TOKENIZER_H
 
@@ -49,6 +49,10 @@ uint64_t tokenizer_peak_bytes(const tare_tokenizer *tokenizer);
 /* Whether encoding puts a space before a text, as SentencePiece and WordPiece do. If so, the first
  * token of a text that is not a control token loses one leading space when it is decoded. */
 bool tokenizer_drops_leading_space(const tare_tokenizer *tokenizer);
+/* What a token adds to a text, with the flags of tare_tokenizer_decode; nothing if there is no such
+ * token. The first that adds anything clears `*drops_space`. It allocates nothing. */
+struct text tokenizer_text(const tare_tokenizer *tokenizer, tare_token token, uint32_t flags,
+                           bool *drops_space);
 
 /* Whether the text is an added or a control token, as opposed to what merging gives. */
 bool tokenizer_has_whole(const tare_tokenizer *tokenizer, struct text text);

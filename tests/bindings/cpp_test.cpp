@@ -187,6 +187,8 @@ Test(cpp, files_give_tokens_and_tensors) {
     CHECK(joined == "déjà vu" && tokenizer.encode({}).empty());
     CHECK(tokenizer.is_control(tokenizer.describe().start_token));
     REFUSED(tokenizer.bytes(-1), TARE_ERROR_ARGUMENT, "token");
+    CHECK(tokenizer.decode(tokenizer.encode(joined)) == joined && tokenizer.decode({}).empty());
+    REFUSED(tokenizer.decode(std::vector{-1}), TARE_ERROR_BOUNDS, "token -1");
 
     tare::Checkpoint file(runtime(), LLAMA);
     tare::Graph graph(file.runtime());

@@ -175,9 +175,19 @@ static bool is_lossless(const tare_tokenizer *tokenizer, struct text text) {
     return vocabulary->spelling == SPELLING_BYTES && !tokenizer->bpe.fuses_unknown;
 }
 
-/* Decodes as a reply does. `wanted` has a null start if any text will do. */
+/* Decodes all at once, and as a reply does. `wanted` has a null start if any text will do. */
 static void check_decoding(const tare_tokenizer *tokenizer, const tare_token *tokens,
                            uint64_t count, struct text wanted) {
+    char *whole;
+    uint64_t whole_bytes;
+    if (fuzz_ok(tare_tokenizer_decode(tokenizer, tokens, count, TARE_DECODE_KEEP_CONTROL, &whole,
+                                      &whole_bytes, &fuzz_error))) {
+        struct text text = {whole, whole_bytes};
+        FUZZ_REQUIRE(text_valid_bytes(text) == text.bytes && !whole[whole_bytes]);
+        FUZZ_REQUIRE(!wanted.start || text_equals(text, wanted));
+    }
+    tare_tokenizer_free_text(tokenizer, whole);
+
     struct text_stream stream = {.text =
                                      malloc(text_stream_bytes(tokenizer->info.max_token_bytes))};
     text_stream_begin(&stream, (const char *[]){"\xF4\x8F\xBF\xBF\n\n\n\n\n\n\n\n", NULL});

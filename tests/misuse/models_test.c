@@ -38,7 +38,7 @@ Test(models, handles_may_be_null) {
     tare_embedder_retain(NULL), tare_embedder_release(NULL), tare_embedder_cancel(NULL);
     tare_speaker_retain(NULL), tare_speaker_release(NULL), tare_speaker_cancel(NULL);
     tare_sequence_set_progress(NULL, NULL, NULL);
-    tare_tokenizer_free_tokens(NULL, NULL);
+    tare_tokenizer_free_tokens(NULL, NULL), tare_tokenizer_free_text(NULL, NULL);
     cr_expect_eq(tare_chat_format_end_token(NULL), TARE_NO_TOKEN);
 }
 
@@ -86,6 +86,9 @@ Test(models, tokenizers_and_formats) {
     GIVES_NOTHING(tare_tokenizer_is_control(P(tokenizer), N(START)));
     GIVES_NOTHING(tare_tokenizer_chat_template(P(tokenizer)));
     REFUSES(tare_tokenizer_encode(P(tokenizer), P("cat"), 3, N(0U), P(&tokens), P(&count), E));
+    char *text;
+    REFUSES(tare_tokenizer_decode(P(tokenizer), P(&(tare_token){N(5)}), N(UINT64_C(1)), N(0U),
+                                  P(&text), P(&count), E));
     REFUSES(tare_tokenizer_encode_segments(P(tokenizer),
                                            P((&(tare_text_segment){P("cat"), 3, N(0U)})), 1, N(0U),
                                            P(&tokens), P(&count), E));

@@ -88,6 +88,14 @@ class Tokenizer : public Handle<tare_tokenizer, tare_tokenizer_retain, tare_toke
     std::vector<tare_token> encode(std::string_view text, uint32_t flags = 0) const {
         return collect(tare_tokenizer_encode, get(), detail::characters(text), text.size(), flags);
     }
+    std::string decode(Tokens tokens, uint32_t flags = 0) const {
+        char *text = nullptr;
+        auto count = call_for<uint64_t>(tare_tokenizer_decode, get(), tokens.data(), tokens.size(),
+                                        flags, &text);
+        auto give_back = [this](char *made) { tare_tokenizer_free_text(get(), made); };
+        std::unique_ptr<char, decltype(give_back)> owner(text, give_back);
+        return {text, count};
+    }
     std::string_view bytes(tare_token token) const {
         uint32_t count = 0;
         const char *found = tare_tokenizer_bytes(get(), token, &count);

@@ -4,6 +4,7 @@ import functools
 import logging
 import operator
 import os
+import struct
 from collections.abc import Callable, Mapping
 from typing import Any, TypeVar
 
@@ -35,6 +36,11 @@ def string(value: Path, is_path: bool = False) -> Any:
 
 def integers(values: ArrayLike) -> Tokens:
     """The same memory, if that is a dense int32 array."""
+    if isinstance(values, list):
+        try:
+            return np.frombuffer(struct.pack(f"{len(values)}i", *values), np.int32)
+        except struct.error:
+            pass  # the slower way takes whole floats, and explains the rest
     given = np.asarray(values)
     converted = np.ascontiguousarray(given, np.int32)
     if given.ndim != 1 or (converted is not given and not np.array_equal(converted, given)):

@@ -4,9 +4,10 @@ import functools
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from ._calls import Handle, call, listed
-from ._convert import Path, Tokens, array, string
+from ._convert import Path, Tokens, array, integers, pointer, string
 from ._declared import TensorInfo, TokenizerInfo, ValueKind, text
 from ._native import ffi, lib
 from .runtime import Runtime
@@ -73,6 +74,16 @@ class Tokenizer(Handle):
         flags = add_special * lib.TARE_ENCODE_ADD_SPECIAL
         flags |= parse_control * lib.TARE_ENCODE_PARSE_CONTROL
         return self._tokens(lib.tare_tokenizer_encode, self._handle, raw, len(raw), flags)
+
+    def decode(self, tokens: ArrayLike, *, keep_control: bool = False) -> str:
+        row = integers(tokens)
+        given = pointer("tare_token", row), len(row), keep_control * lib.TARE_DECODE_KEEP_CONTROL
+        made, count = ffi.new("char **"), ffi.new("uint64_t *")
+        try:
+            call(lib.tare_tokenizer_decode, self._handle, *given, made, count)
+            return text(made[0], count[0])
+        finally:
+            lib.tare_tokenizer_free_text(self._handle, made[0])
 
     def token_bytes(self, token: int) -> bytes:
         count = ffi.new("uint32_t *")

@@ -51,6 +51,17 @@ def test_generating_streams_the_same_text():
     assert len(list(sequence.prompt(prompt, stop_tokens=[pieces[0].token], **options))) == 1
 
 
+def test_tokens_decode_to_their_text():
+    tokenizer, text = tare.Tokenizer(LLAMA), "déjà\0vu"
+    start = tokenizer.info.start_token
+    tokens = [start, *tokenizer.encode(text)]
+    assert tokenizer.decode(tokens) == text and tokenizer.decode([]) == ""
+    spelled = tokenizer.token_bytes(start).decode()
+    assert tokenizer.decode(tokens, keep_control=True) == spelled + text != text
+    with pytest.raises(tare.Error, match="token -1, at index 1"):
+        tokenizer.decode([start, -1])
+
+
 def test_sequences_share_a_context_and_a_file(tmp_path):
     context = tare.Context(llama(sequence_count=2))
     a, b = tare.Sequence(context), tare.Sequence(context)

@@ -1,7 +1,8 @@
-/* Opening tokenizers and encoding in tests. */
+/* Opening tokenizers, encoding and decoding in tests. */
 #ifndef TARE_TESTS_MODELS_TOKENIZER_ENCODING_H
 #define TARE_TESTS_MODELS_TOKENIZER_ENCODING_H
 
+#include "models/tokenizer/text.h"
 #include "tests/models/formats/files.h"
 
 #define FIXTURE(name) TARE_SOURCE_DIR "/tests/models/tokenizer/fixtures/" name
@@ -36,6 +37,17 @@ static inline struct ids encoded(const tare_tokenizer *tokenizer, const char *te
     memcpy(ids.tokens, tokens, ids.count * sizeof *tokens);
     tare_tokenizer_free_tokens(tokenizer, tokens);
     return ids;
+}
+
+static inline void expect_decoded(const tare_tokenizer *tokenizer, struct ids ids, uint32_t flags,
+                                  struct text wanted) {
+    char *text;
+    uint64_t bytes;
+    SUCCEEDS(
+        tare_tokenizer_decode(tokenizer, ids.tokens, ids.count, flags, &text, &bytes, &test.error));
+    CHECK(text_equals((struct text){text, bytes}, wanted) && !text[bytes], "'%s' is not '%s'", text,
+          wanted.start);
+    tare_tokenizer_free_text(tokenizer, text);
 }
 
 static inline bool same_ids(struct ids a, struct ids b) {

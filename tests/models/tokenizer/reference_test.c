@@ -11,6 +11,16 @@ static void append_ids(struct ids *ids, const struct value *list) {
         ids->tokens[ids->count++] = (tare_token)list->items[i].integer;
 }
 
+/* Whether the ids still tell what the text was. SentencePiece writes a space as METASPACE, and may
+ * put one after an added token. */
+static bool is_reversible(const char *folder, struct text text) {
+    const char *name = strrchr(folder, '/') + 1;
+    if (strcmp(name, "pieces") == 0 || strcmp(name, "llama-legacy") == 0)
+        return !memmem(text.start, text.bytes, METASPACE, METASPACE_BYTES) &&
+               !memchr(text.start, '<', text.bytes);
+    return strcmp(name, "gpt-2") == 0 || strcmp(name, "llama-bpe") == 0;
+}
+
 /* See scripts/make_tokenizer_fixtures.py. */
 static void compare(const char *folder, const char *path) {
     struct region region = {.allocator = tare_runtime_allocator(test.runtime)};
@@ -32,6 +42,8 @@ static void compare(const char *folder, const char *path) {
         append_ids(&ids, plain);
         cr_expect(same_ids(encoded(tokenizer, text->string, text->count, 0), ids),
                   "%s, text %u: %s", path, i, text->string);
+        if (is_reversible(folder, text_of_value(text)))
+            expect_decoded(tokenizer, ids, 0, text_of_value(text));
         if (!special)
             continue;
         ids.count = 0;

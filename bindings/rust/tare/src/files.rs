@@ -101,6 +101,17 @@ impl Tokenizer {
         })
     }
 
+    /// `flags` is 0 or [`sys::TARE_DECODE_KEEP_CONTROL`].
+    pub fn decode(&self, tokens: &[Token], flags: u32) -> Result<String> {
+        let (data, count, mut bytes) = (tokens.as_ptr(), tokens.len() as u64, 0);
+        let made = produce(|made, error| unsafe {
+            sys::tare_tokenizer_decode(self.0.0, data, count, flags, made, &mut bytes, error)
+        })?;
+        let copy = String::from_utf8_lossy(unsafe { slice(made.cast(), bytes) }).into_owned();
+        unsafe { sys::tare_tokenizer_free_text(self.0.0, made) };
+        Ok(copy)
+    }
+
     /// What a token stands for, which may be part of a character.
     pub fn bytes(&self, token: Token) -> Option<&[u8]> {
         let mut count = 0;

@@ -129,6 +129,8 @@ fn a_chat_follows_its_format() -> Result<()> {
     let format = ChatFormat::new(&tokenizer, &ChatFormatOptions::new().template_text(template))?;
     let wanted = tokenizer.encode("user: hé\nassistant: ", 0)?;
     assert_eq!(format.encode(&[(Role::USER, "hé")], true)?, wanted);
+    assert_eq!(tokenizer.decode(&wanted, 0)?, "user: hé\nassistant: ");
+    assert_eq!(tokenizer.decode(&[-1], 0).unwrap_err().status, Status::BOUNDS);
     let mut context = Context::new(&model)?;
     let mut chat = Chat::new(context.add()?, Some(&format))?;
     let reply = chat.prompt("hé", &ReplyOptions::new().max_tokens(5))?.text()?;

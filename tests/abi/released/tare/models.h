@@ -67,6 +67,7 @@ TARE_API int64_t tare_value_integer(const tare_value *value, int64_t otherwise);
 TARE_API double tare_value_real(const tare_value *value, double otherwise);
 TARE_API const char *tare_value_string(const tare_value *value, const char *otherwise);
 enum { TARE_ENCODE_ADD_SPECIAL = 1, TARE_ENCODE_PARSE_CONTROL = 2 };
+enum { TARE_DECODE_KEEP_CONTROL = 1 };
 typedef struct tare_tokenizer_info {
     uint32_t struct_size;
     uint32_t token_count;
@@ -84,6 +85,11 @@ TARE_API tare_status tare_tokenizer_encode(const tare_tokenizer *tokenizer, cons
                                            uint64_t text_bytes, uint32_t flags, tare_token **tokens,
                                            uint64_t *token_count, tare_error *error);
 TARE_API void tare_tokenizer_free_tokens(const tare_tokenizer *tokenizer, tare_token *tokens);
+TARE_API tare_status tare_tokenizer_decode(const tare_tokenizer *tokenizer,
+                                           const tare_token *tokens, uint64_t token_count,
+                                           uint32_t flags, char **text, uint64_t *text_bytes,
+                                           tare_error *error);
+TARE_API void tare_tokenizer_free_text(const tare_tokenizer *tokenizer, char *text);
 TARE_API const char *tare_tokenizer_bytes(const tare_tokenizer *tokenizer, tare_token token,
                                           uint32_t *byte_count);
 TARE_API uint32_t tare_tokenizer_is_control(const tare_tokenizer *tokenizer, tare_token token);
