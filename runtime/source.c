@@ -133,6 +133,10 @@ tare_status source_map(const tare_source *source, uint64_t offset, uint64_t byte
     return TARE_OK;
 }
 
+void source_prefer_huge_pages(void *mapping, uint64_t bytes) {
+    madvise(mapping, bytes, MADV_HUGEPAGE);
+}
+
 void source_prefetch(const void *data, uint64_t bytes) {
     uint64_t lead = (uintptr_t)data % machine_page_bytes();
     madvise((char *)data - lead, lead + bytes, MADV_POPULATE_READ);

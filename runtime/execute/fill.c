@@ -133,6 +133,7 @@ static void prefetch_part(void *context, uint32_t task, uint32_t worker) {
 }
 
 static tare_status page_in(struct filler *filler, const tare_buffer *extent) {
+    source_prefer_huge_pages(extent->data, extent->bytes);
     tare_status status = TARE_OK;
     for (uint64_t first = 0; !status && first < extent->bytes; first += CHUNK_BYTES) {
         tare_buffer pages = {.data = (char *)extent->data + first,
