@@ -6,10 +6,14 @@
 #include <float.h>
 #include <math.h>
 
-enum { CHAINS = 2 };
+enum { CHAINS = 2, STEP = VEC_LANES < SLICES ? VEC_LANES : SLICES };
 
-/* The largest magnitude, or NaN if a value is not finite: zero times such a value is NaN. */
-INLINE float magnitude_of(const float *x, int count) {
+/* Below this magnitude the inverse would overflow. */
+#define SMALLEST 0x1p-120f
+
+/* Each lane's largest magnitude, or infinity if it met a value that is not finite: zero times such
+ * a value is NaN. */
+INLINE vec lane_magnitudes(const float *x, int count) {
     vec largest[CHAINS] = {0}, zeros[CHAINS] = {0};
     UNROLL
     for (int i = 0; i < count / VEC_LANES; i++) {
@@ -17,57 +21,87 @@ INLINE float magnitude_of(const float *x, int count) {
         largest[i % CHAINS] = i < CHAINS ? values : vec_max(largest[i % CHAINS], values);
         zeros[i % CHAINS] = vec_fma(values, vec_zero(), zeros[i % CHAINS]);
     }
-    vec all =
-        vec_select(zeros[0] + zeros[1] == 0, vec_max(largest[0], largest[1]), vec_set(INFINITY));
-    float magnitude = vec_largest(all);
-    return magnitude <= FLT_MAX ? magnitude : NAN;
+    return vec_select(zeros[0] + zeros[1] == 0, vec_max(largest[0], largest[1]), vec_set(INFINITY));
 }
 
-/* Rounds values that share a scale, and returns it. */
-INLINE float round_values(int8_t *to, const float *x, int count, float magnitude) {
-    /* Below this the inverse would overflow. The scale alone carries a NaN to the result. */
-    if (!(magnitude >= 0x1p-120f)) {
-        memset(to, 0, count);
-        return magnitude;
+/* The largest magnitude of each of the next STEP slices, one in each lane; 0 past `count`. */
+INLINE vec slice_magnitudes(const float *x, int count) {
+    vec square[VEC_LANES];
+    UNROLL
+    for (int i = 0; i < VEC_LANES; i++)
+        square[i] = i * SLICE < count ? lane_magnitudes(x + i * SLICE, SLICE) : vec_zero();
+    vec_transpose(square);
+    UNROLL
+    for (int i = VEC_LANES - 1; i > 0; i--)
+        square[(i - 1) / 2] = vec_max(square[(i - 1) / 2], square[i]);
+    return square[0];
+}
+
+/* Rounds `runs` runs of `count` values, each by the magnitude in its lane, and returns the scales.
+ * The scale alone carries a NaN to the result. */
+INLINE vec round_runs(int8_t *to, const float *x, int runs, int count, vec magnitudes) {
+    ivec is_usable = (magnitudes >= SMALLEST) & (magnitudes <= FLT_MAX);
+    vec inverses = vec_select(is_usable, 127 / vec_max(magnitudes, vec_set(SMALLEST)), vec_zero());
+    for (int run = 0; run < runs; run++, to += count, x += count) {
+        float inverse = inverses[run];
+        if (inverse == 0) {
+            memset(to, 0, count);
+            continue;
+        }
+        for (int i = 0; i < count; i += 2 * VEC_LANES)
+            store_bytes(to + i, vec_to_integers(vec_load(x + i) * inverse),
+                        vec_to_integers(vec_load(x + i + VEC_LANES) * inverse));
     }
-    float inverse = 127 / magnitude;
-    for (int i = 0; i < count; i += 2 * VEC_LANES)
-        store_bytes(to + i, vec_to_integers(vec_load(x + i) * inverse),
-                    vec_to_integers(vec_load(x + i + VEC_LANES) * inverse));
-    return magnitude / 127;
+    return vec_select(magnitudes <= FLT_MAX, magnitudes / 127, vec_set(NAN));
 }
 
-/* Fills in the sums and starts, with one slice in each lane. */
-INLINE void sum_slices(struct quantized_chunk *chunk, const int8_t *values, int span) {
-    enum { STEP = VEC_LANES < SLICES ? VEC_LANES : SLICES };
-    for (int first = 0; first < SLICES; first += STEP) {
-        uvec sums[2] = {0}, starts[2] = {0};
+/* Fills in the starts of STEP slices, one in each lane, and gives the sums of their spans. */
+INLINE void sum_slices(struct quantized_chunk *chunk, const int8_t *values, int first, int span,
+                       ivec totals[2]) {
+    uvec sums[2] = {0}, starts[2] = {0};
+    UNROLL
+    for (int half = 0; half < 2; half++) {
+        int part = half * PIECE_BYTES / span;
+        uvec quads[4];
+        load_words(quads, (const char *)values + first * SLICE + half * PIECE_BYTES, SLICE);
         UNROLL
-        for (int half = 0; half < 2; half++) {
-            int part = half * PIECE_BYTES / span;
-            uvec quads[4];
-            load_words(quads, (const char *)values + first * SLICE + half * PIECE_BYTES, SLICE);
-            UNROLL
-            for (int quad = 0; quad < 4; quad++) {
-                sums[part] = dot_add(sums[part], words_set(EVERY_BYTE), quads[quad]);
-                starts[part] =
-                    dot_add(starts[part], words_set(zero_point(span) * (uint32_t)EVERY_BYTE),
-                            (uvec)(-(byte_vec)quads[quad]));
-            }
+        for (int quad = 0; quad < 4; quad++) {
+            sums[part] = dot_add(sums[part], words_set(EVERY_BYTE), quads[quad]);
+            starts[part] = dot_add(starts[part], words_set(zero_point(span) * (uint32_t)EVERY_BYTE),
+                                   (uvec)(-(byte_vec)quads[quad]));
         }
-        ivec low = partial_integers(sums[0]), high = partial_integers(sums[1]);
-        if (span == SLICE) {
-            vec scales = vec_load_part(chunk->scales + first, STEP);
-            vec_store_part(chunk->sums + first, vec_from_integers(low * SUM_FACTOR) * scales, STEP);
-        } else {
-            uvec halves = ((uvec)low & 0xFFFF) | (uvec)high << 16;
-            memcpy(chunk->half_sums[first], &halves, STEP * sizeof(uint32_t));
-            ivec whole = low + high;
-            for (int lane = 0; lane < STEP; lane++)
-                chunk->slice_sums[first + lane] = (int16_t)whole[lane];
-        }
-        memcpy(&chunk->starts[0][first], &starts[0], STEP * sizeof(uint32_t));
-        memcpy(&chunk->starts[1][first], &starts[1], STEP * sizeof(uint32_t));
+    }
+    UNROLL
+    for (int part = 0; part < 2; part++) {
+        memcpy(&chunk->starts[part][first], &starts[part], STEP * sizeof(uint32_t));
+        totals[part] = partial_integers(sums[part]);
+    }
+}
+
+INLINE void scale_chunk(struct quantized_chunk *chunk, int8_t *values, const float *x) {
+    chunk->scale =
+        round_runs(values, x, 1, CHUNK, vec_set(vec_largest(lane_magnitudes(x, CHUNK))))[0];
+    for (int first = 0; first < SLICES; first += STEP) {
+        ivec sums[2];
+        sum_slices(chunk, values, first, SLICE / 2, sums);
+        uvec halves = ((uvec)sums[0] & 0xFFFF) | (uvec)sums[1] << 16;
+        memcpy(chunk->half_sums[first], &halves, STEP * sizeof(uint32_t));
+        ivec whole = sums[0] + sums[1];
+        for (int lane = 0; lane < STEP; lane++)
+            chunk->slice_sums[first + lane] = (int16_t)whole[lane];
+    }
+}
+
+/* It never reads the chunk, whose lines another core may hold. */
+INLINE void scale_slices(struct quantized_chunk *chunk, int8_t *values, const float *x, int count) {
+    for (int first = 0; first < SLICES; first += STEP) {
+        int done = min_i64(first * SLICE, count);
+        vec scales = round_runs(values + done, x + done, min_i64((count - done) / SLICE, STEP),
+                                SLICE, slice_magnitudes(x + done, count - done));
+        ivec sums[2];
+        sum_slices(chunk, values, first, SLICE, sums);
+        vec_store_part(chunk->scales + first, scales, STEP);
+        vec_store_part(chunk->sums + first, vec_from_integers(sums[0] * SUM_FACTOR) * scales, STEP);
     }
 }
 
@@ -76,19 +110,10 @@ static void quantize_chunk(enum input_form form, struct quantized_chunk *chunk, 
     /* A slice for every lane, even where that is more than a chunk. */
     int8_t values[VEC_LANES > SLICES ? VEC_LANES * SLICE : CHUNK];
     memset(values + count, 0, sizeof values - count);
-    if (form == INPUT_CHUNK_SCALED) {
-        chunk->scale = round_values(values, x, CHUNK, magnitude_of(x, CHUNK));
-        sum_slices(chunk, values, SLICE / 2);
-    } else {
-        /* In a loop of their own, the long waits for the magnitudes overlap. */
-        float magnitudes[SLICES];
-        for (int i = 0; i < count; i += SLICE)
-            magnitudes[i / SLICE] = magnitude_of(x + i, SLICE);
-        for (int i = 0; i < CHUNK; i += SLICE)
-            chunk->scales[i / SLICE] =
-                i < count ? round_values(values + i, x + i, SLICE, magnitudes[i / SLICE]) : 0;
-        sum_slices(chunk, values, SLICE);
-    }
+    if (form == INPUT_CHUNK_SCALED)
+        scale_chunk(chunk, values, x);
+    else
+        scale_slices(chunk, values, x, count);
     memcpy(chunk->values, values, CHUNK);
 }
 
