@@ -32,9 +32,10 @@ def figure(part: str, rate: float) -> str:
     return f"{1000 / rate:.0f} ms" if part == "start" else f"{rate:.1f}"
 
 
-def measure(programs: list[Program], work: Work, rounds: int) -> None:
-    """A peer that fails is reported and left out; if tare fails, there is nothing to compare."""
-    running = list(programs)
+def measure(programs: list[Program], work: Work, rounds: int, build: Path) -> Limits:
+    """Returns the limits, as measured straight after each of tare's turns. A peer that fails is
+    reported and left out; if tare fails, there is nothing to compare."""
+    running, limits = list(programs), []
     for round_number in range(rounds):
         for program in running[:: -1 if round_number % 2 else 1]:
             label = f"{work.model.name}, depth {work.depth}, {program.name} {program.settings()}"
@@ -46,10 +47,14 @@ def measure(programs: list[Program], work: Work, rounds: int) -> None:
                 print(f"{label.strip()}: {error}", file=sys.stderr)
                 running.remove(program)
                 continue
+            if isinstance(program, Tare):
+                limits.append(measure_limits(build, work.threads))
             for part, rates in samples.items():
                 program.samples[work, part] += rates
                 median = figure(part, statistics.median(rates))
                 print(f"{label.strip()}: {part} {median}", file=sys.stderr)
+    reads, floats, integers = zip(*map(astuple, limits), strict=True)
+    return Limits(statistics.median(reads), max(floats), max(integers))
 
 
 def measure_limits(build: Path, threads: int) -> Limits:
@@ -81,23 +86,20 @@ def peer_cells(variants: list[Program], work: Work, part: str, own_rate: float) 
     return [f"{figure(part, rate)}{settings}", f"{own_rate / rate:.2f}"]
 
 
-def own_cells(tare: Tare, work: Work, part: str, demand: Demand | None) -> list[str]:
+def own_cells(tare: Tare, work: Work, part: str, demand: Demand) -> list[str]:
     rate, count = tare.median(work, part), work.parts()[part]
     if part == "start":
         return [f"start to first token, prompt of {count}", figure(part, rate), ""]
     label = f"{part} {count} at depth {work.depth}" if work.depth else f"{part} {count}"
-    if not demand:
-        return [label, figure(part, rate), ""]
     if part == "prefill":
-        limit = demand.prefill_rate(count, work.depth)
+        share = f"{rate / demand.prefill_rate(count, work.depth):.0%}"
     else:
         limit = demand.decode_rate(count, work.depth, tare.cache_bytes_each[work.model])
-    return [label, figure(part, rate), f"{rate / limit:.0%}"]
+        share = f"{rate / limit:.0%} of {demand.limits.read_bytes / 1e9:.0f} GB/s"
+    return [label, figure(part, rate), share]
 
 
-def print_table(
-    tare: Tare, programs: list[Program], works: list[Work], demands: dict[Path, Demand]
-) -> None:
+def print_table(tare: Tare, programs: list[Program], demands: dict[Work, Demand]) -> None:
     peers: dict[str, list[Program]] = defaultdict(list)
     for program in programs:
         peers[program.name].append(program)
@@ -107,9 +109,9 @@ def print_table(
     headings = ["tare", "Of the limit", *(cell for name in peers for cell in (name, "Ratio"))]
     print(table_row(["Model", "Work", *headings]))
     print(table_row(["---", "---", *["---:"] * len(headings)]))
-    for work in works:
+    for work, demand in demands.items():
         for part in work.parts():
-            cells = [work.model.stem, *own_cells(tare, work, part, demands.get(work.model))]
+            cells = [work.model.stem, *own_cells(tare, work, part, demand)]
             for variants in peers.values():
                 cells += peer_cells(variants, work, part, tare.median(work, part))
             print(table_row(cells))
@@ -144,6 +146,8 @@ def read_arguments() -> argparse.Namespace:
     arguments = parser.parse_args()
     if min(arguments.rounds, arguments.repeat) < 1:
         parser.error("--rounds and --repeat must be at least 1")
+    if not (arguments.prefill or arguments.decode or arguments.starts):
+        parser.error("--prefill, --decode and --starts leave nothing to time")
     return arguments
 
 
@@ -157,17 +161,14 @@ def main() -> None:
             works += [Work(model, *sizes, depth) for depth in given.depth or [0]]
         if given.starts:
             works.append(Work(model, given.starts, given.threads))
-    before = measure_limits(given.build, given.threads)
-    for work in works:
-        measure([tare, *given.peer], work, given.rounds)
-    after = measure_limits(given.build, given.threads)
-    limits = Limits(*map(max, astuple(before), astuple(after)))
+    limits = {work: measure([tare, *given.peer], work, given.rounds, given.build) for work in works}
+    highest = Limits(*map(max, zip(*map(astuple, limits.values()), strict=True)))
     library = Library(given.build)
-    demands = {model: demand_of(library, model, limits) for model in given.models}
+    demands = {work: demand_of(library, work.model, limits[work]) for work in works}
 
     print(f"Tokens a second, as the median of {given.rounds} turns of {given.repeat} timings.")
-    print(f"CPU: {cpu_name()}; threads: {given.threads}; limits: {limits}.")
-    print_table(tare, given.peer, works, demands)
+    print(f"CPU: {cpu_name()}; threads: {given.threads}; highest limits: {highest}.")
+    print_table(tare, given.peer, demands)
 
 
 if __name__ == "__main__":

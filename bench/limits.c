@@ -1,6 +1,8 @@
 /* tare-bench-limits THREADS: prints, as JSON, the most that this machine reads and multiplies in a
  * second. It is compiled for the machine that builds it, and shares no code with tare's kernels.
- * A limit is the best of several trials, because whatever disturbs a trial only slows it. */
+ * Arithmetic counts its best trial, because whatever disturbs one only slows it. Memory is shared
+ * with the rest of the machine, so reading counts its median trial, at the best number of streams.
+ */
 #include "support/numbers.h"
 
 #include <math.h>
@@ -31,6 +33,8 @@ typedef int32_t words __attribute__((vector_size(VECTOR_BYTES)));
 enum {
     MAX_THREADS = 1024,
     TRIALS = 5,
+    BEST = 0,
+    MEDIAN = TRIALS / 2,
     CHAINS = 12, /* independent sums, enough to fill every pipeline */
     STEPS = 1 << 22,
     LINE_BYTES = 64,
@@ -118,11 +122,17 @@ static double seconds(void) {
     return (double)now.tv_sec + 1e-9 * (double)now.tv_nsec;
 }
 
-/* Calls a second, over all threads. Each thread gets the next `task.bytes` of the data. */
-static double best_rate(void *(*work)(void *), struct task task, int thread_count) {
+static int compare_rates(const void *a, const void *b) {
+    double x = *(const double *)a, y = *(const double *)b;
+    return (x < y) - (x > y);
+}
+
+/* Calls a second, over all threads, in the trial of that rank. Each thread gets the next
+ * `task.bytes` of the data. */
+static double rate(void *(*work)(void *), struct task task, int thread_count, int rank) {
     static pthread_t threads[MAX_THREADS];
     static struct task tasks[MAX_THREADS];
-    double best = 0;
+    double rates[TRIALS];
     for (int trial = 0; trial < TRIALS; trial++) {
         double start = seconds();
         for (int i = 0; i < thread_count; i++) {
@@ -134,9 +144,10 @@ static double best_rate(void *(*work)(void *), struct task task, int thread_coun
         }
         for (int i = 0; i < thread_count; i++)
             pthread_join(threads[i], NULL);
-        best = fmax(best, thread_count / (seconds() - start));
+        rates[trial] = thread_count / (seconds() - start);
     }
-    return best;
+    qsort(rates, TRIALS, sizeof *rates, compare_rates);
+    return rates[rank];
 }
 
 int main(int count, char **arguments) {
@@ -157,10 +168,10 @@ int main(int count, char **arguments) {
     struct task task = {data, bytes, 1};
     double reads = 0, operations = 2.0 * STEPS * CHAINS * VECTOR_BYTES;
     for (; task.streams <= 16; task.streams *= 2)
-        reads = fmax(reads, best_rate(read_memory, task, (int)threads));
+        reads = fmax(reads, rate(read_memory, task, (int)threads, MEDIAN));
     printf("{\"read_bytes\": %.4g, \"f32_operations\": %.4g, \"int8_operations\": %.4g}\n",
            reads * (double)bytes,
-           best_rate(multiply_floats, task, (int)threads) * operations / sizeof(float),
-           best_rate(multiply_bytes, task, (int)threads) * operations);
+           rate(multiply_floats, task, (int)threads, BEST) * operations / sizeof(float),
+           rate(multiply_bytes, task, (int)threads, BEST) * operations);
     return 0;
 }
