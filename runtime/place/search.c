@@ -43,9 +43,9 @@ tare_status try_terms(struct searcher *searcher, struct terms terms, uint64_t *e
             card->pool == HOST_POOL ? 0 : ledger->total - min_u64(ledger->total, ledger->budget);
         if (plan->oversized && plan->oversized->space == card->space)
             excess[c] = UINT64_MAX;
-        *is_kept &= excess[c] == 0;
-        if (excess[c])
+        if (excess[c] && *is_kept)
             searcher->pipeline_bytes = ledger->pipelines / max_u64(ledger->pipeline_count, 1);
+        *is_kept &= excess[c] == 0;
         for (uint32_t i = 0; excess[c] && i < plan->schedule_count; i++)
             if (plan->schedules[i].arenas[first_arena(card->space)].packing.bytes ==
                 plan->buffers[first_arena(card->space)].bytes)
