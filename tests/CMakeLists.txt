@@ -2,6 +2,8 @@ pkg_check_modules(CRITERION REQUIRED IMPORTED_TARGET criterion)
 
 # Criterion's children report leaks and undefined behaviour only if they abort.
 set(TARE_TEST_ENVIRONMENT ASAN_OPTIONS=abort_on_error=1 UBSAN_OPTIONS=halt_on_error=1)
+# ctest already runs a program on each core, and every case starts threads of its own.
+list(APPEND TARE_TEST_ENVIRONMENT CRITERION_JOBS=2)
 # Neither tare nor a graphics driver may touch the user's own cache folder.
 list(APPEND TARE_TEST_ENVIRONMENT TARE_CACHE=${CMAKE_CURRENT_BINARY_DIR}/cache/tare
                                   XDG_CACHE_HOME=${CMAKE_CURRENT_BINARY_DIR}/cache)

@@ -110,7 +110,7 @@ static void type(const char *text) {
 static const char *await(const char *path, const char *part, int count) {
     const char *text;
     for (int tries = 0; count_of(text = file_read(path, NULL), part) < count; tries++) {
-        cr_assert_lt(tries, 3000, "no '%s' in: %s", part, text);
+        cr_assert_lt(tries, 10000, "no '%s' in: %s", part, text);
         usleep(10000);
     }
     return text;

@@ -85,7 +85,7 @@ static void run_true_width(struct published model, const char *device, uint32_t 
     uint64_t unread_rows = model.write == hollow_starcoder ? shape->context : shape->vocabulary;
     struct outcome outcome =
         TARE("run", with_layers(model, 2), "-p", text_of_tokens(prompt_tokens, 1), "--batch", "512",
-             "-n", "1", "--ignore-eos", "--device", device_or_skip(device), "--json");
+             "-n", "1", "--ignore-eos", ON(device));
     check_no_allocation(outcome, 1);
     const json_t *result = check_peak(outcome, (int64_t)(2 * unread_rows * shape->width));
     check_has_nodes(result, device);

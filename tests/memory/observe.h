@@ -12,6 +12,8 @@ void end_observing(void);
 
 /* Skips the test if the device is blas and its plugin was not built. Returns the name. */
 const char *device_or_skip(const char *name);
+/* The options of a run whose memory must not depend on the machine's cores or cards. */
+#define ON(device) "--device", device_or_skip(device), "-t", "2", "--json"
 void check_has_nodes(const json_t *result, const char *device);
 
 /* A text that the model reads as exactly so many tokens, if its tokenizer is byte-level and adds

@@ -16,7 +16,7 @@ static const struct hollow shape = {32000, 512, 2048, 8, 8, CONTEXT, .lacks_head
 static const json_t *fill(const char *model, const char *device, const char *option) {
     const json_t *result =
         check_peak(TARE("run", with_tokenizer(model), "-p", text_of_tokens(CONTEXT - 8, 1),
-                        "--ignore-eos", "--device", device_or_skip(device), "--json", option),
+                        "--ignore-eos", ON(device), option),
                    0);
     cr_expect_str_eq(string_at(result, "stop"), "context");
     cr_expect_eq(json_array_size(member(result, "tokens")), 8);
@@ -81,14 +81,14 @@ Test(resident, uploaded_weights_are_never_there_twice) {
 Test(resident, loading_stays_within_the_total) {
     const char *model =
         with_tokenizer(hollow_gpt2((struct hollow){300, 1024, 8192, 2, 8, .context = 8}));
-    check_peak(TARE("run", model, "-n", "1", "--json"), 0);
+    check_peak(TARE("run", model, "-n", "1", ON("cpu")), 0);
 }
 
 Test(resident, an_embedding_is_charged_whole_but_read_by_row) {
     struct hollow untied = {65536, 256, 256, 1, 4, 64, .lacks_head = false};
     int64_t table_bytes = 2 * untied.vocabulary * untied.width;
     const char *model = with_tokenizer(hollow_model(untied));
-    const json_t *result = check_peak(TARE("run", model, "--ignore-eos", "--json"), table_bytes);
+    const json_t *result = check_peak(TARE("run", model, "--ignore-eos", ON("cpu")), table_bytes);
     cr_expect_geq(host_bytes(result, "weights"), 2 * table_bytes);
 }
 
@@ -98,7 +98,7 @@ Test(resident, the_last_token_of_a_long_prompt_needs_nothing_beyond_the_plan) {
         with_tokenizer(hollow_model((struct hollow){300, 64, 64, 2, 1, .context = 16384}));
     preload_counter();
     struct outcome outcome = TARE("run", model, "-p", text_of_tokens(16383, 1), "--ctx", "16384",
-                                  "--batch", "512", "--ignore-eos", "--json");
+                                  "--batch", "512", "--ignore-eos", ON("cpu"));
     check_no_allocation(outcome, 1);
     const json_t *result = check_peak(outcome, 0);
     cr_expect_eq(integer_at(result, "prompt_tokens"), 16383);
@@ -108,16 +108,16 @@ Test(resident, the_last_token_of_a_long_prompt_needs_nothing_beyond_the_plan) {
 Test(resident, scoring_does_not_hold_every_row) {
     struct hollow wide = {151936, 32, 32, 1, 1, CONTEXT, .lacks_head = true};
     struct outcome outcome = TARE("score", with_tokenizer(hollow_model(wide)), "-p",
-                                  text_of_tokens(CONTEXT, 1), "--json");
+                                  text_of_tokens(CONTEXT, 1), ON("cpu"));
     cr_expect_eq(json_array_size(member(check_peak(outcome, 0), "logprobs")), CONTEXT - 1);
     cr_expect_lt(outcome.peak_bytes, CONTEXT * wide.vocabulary * sizeof(float) / 8);
 }
 
 Test(resident, under_the_smallest_budget) {
     const char *model = with_tokenizer(hollow_model(shape));
-    int64_t least = host_bytes(TARE_JSON("plan", model), "min_budget");
+    int64_t least = host_bytes(result_of(TARE("plan", model, ON("cpu"))), "min_budget");
     struct outcome outcome = TARE("run", model, "--budget", text_of("host=%lld", (long long)least),
-                                  "--ignore-eos", "--json");
+                                  "--ignore-eos", ON("cpu"));
     cr_expect_str_eq(string_at(check_peak(outcome, 0), "stop"), "context");
     cr_expect_leq((int64_t)outcome.peak_bytes, least);
 }

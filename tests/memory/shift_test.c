@@ -16,10 +16,10 @@ struct chat {
  * embedding would grow with each new token that is looked up. */
 static int64_t converse(struct chat chat, uint32_t shifts) {
     uint32_t new_tokens = (shifts - 1) * chat.context / 2 + 2;
-    struct outcome outcome = TARE(
-        "run", chat.model, "-p", text_of_tokens(chat.context, chat.added_tokens), "--ctx",
-        text_of("%u", chat.context), "-n", text_of("%u", new_tokens), "--shift", "--ignore-eos",
-        "--no-mmap", "--temp", "0", "--device", device_or_skip(chat.device), "--json");
+    struct outcome outcome =
+        TARE("run", chat.model, "-p", text_of_tokens(chat.context, chat.added_tokens), "--ctx",
+             text_of("%u", chat.context), "-n", text_of("%u", new_tokens), "--shift",
+             "--ignore-eos", "--no-mmap", "--temp", "0", ON(chat.device));
     check_no_allocation(outcome, new_tokens);
     const json_t *result = check_peak(outcome, 0);
     check_has_nodes(result, chat.device);

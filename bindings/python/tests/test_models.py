@@ -4,6 +4,7 @@ import os
 import signal
 import sys
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -121,10 +122,23 @@ def test_other_threads_run_meanwhile_and_can_cancel():
         sequence.evaluate(tokens)
 
 
+def press_ctrl_c_in(seconds):
+    """The wait starts only at the end, since an interrupt inside Thread.start breaks its locks."""
+    gate = threading.Lock()
+
+    def press():
+        with gate:
+            time.sleep(seconds)
+            os.kill(os.getpid(), signal.SIGINT)
+
+    with gate:
+        threading.Thread(target=press).start()
+
+
 def test_ctrl_c_ends_a_call_and_leaves_the_sequence_usable():
     sequence, tokens = endless()
-    threading.Timer(0.1, os.kill, [os.getpid(), signal.SIGINT]).start()
     with pytest.raises(KeyboardInterrupt):
+        press_ctrl_c_in(0.1)
         sequence.evaluate(tokens)
     assert len(sequence.tokens) == 0
     sequence.evaluate(TOKENS[:8])
@@ -246,7 +260,7 @@ def test_ctrl_c_in_a_step_of_speech_does_not_cancel_the_next_text():
     wanted = speaker.say("hello", greedy=True)
     for _ in range(10):  # most land in a step
         with pytest.raises(KeyboardInterrupt):
-            threading.Timer(0.005, os.kill, [os.getpid(), signal.SIGINT]).start()
+            press_ctrl_c_in(0.005)
             for _ in range(1000):
                 speaker.say("hello")
         np.testing.assert_array_equal(speaker.say("hello", greedy=True), wanted)

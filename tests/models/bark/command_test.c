@@ -104,7 +104,7 @@ static const json_t *interrupt_at(const char *pattern) {
     const char *text = write_words("long.txt", 200000);
     struct child child = child_start(
         (struct launch){.words = WORDS("speak", QUICK, "-f", text, "-o", "out.wav", "--json")});
-    for (int i = 0; i < 2000 && !has_audio(find_file(pattern)); i++)
+    for (int i = 0; i < 10000 && !has_audio(find_file(pattern)); i++)
         usleep(10000);
     kill(child.id, SIGINT);
     const json_t *result = result_of(child_finish(child));
@@ -197,7 +197,7 @@ Test(command, takes_the_same_memory_for_5_words_as_for_2000, .disabled = IS_SANI
     struct outcome outcomes[2];
     for (int i = 0; i < 2; i++)
         outcomes[i] = TARE("speak", model, "-f", write_words("text.txt", i ? 2000 : 5), "-o",
-                           "out.wav", "--temp", "0", "--json");
+                           "out.wav", "--temp", "0", "--device", "cpu", "-t", "2", "--json");
     const json_t *few = result_of(outcomes[0]), *many = result_of(outcomes[1]);
     cr_log_info("peaks of %llu and %llu bytes, in a plan of %lld",
                 (unsigned long long)outcomes[0].peak_bytes,

@@ -32,6 +32,18 @@ Test(devices, one_card_under_two_drivers_is_one_device) {
     tare_runtime_release(runtime);
 }
 
+/* By nvidia-smi, that driver keeps up to 40 MiB for a process that Vulkan does not show. */
+Test(devices, nvidias_driver_is_charged_what_it_hides) {
+    uint64_t overheads[2];
+    for (int i = 0; i < 2; i++) {
+        INSTALL_CARDS({.driver = i ? VK_DRIVER_ID_NVIDIA_PROPRIETARY : VK_DRIVER_ID_MESA_RADV});
+        tare_model *model = open_model_on(CARD_RUNTIME(), fixture("llama"), NULL);
+        overheads[i] = tare_plan_ledger(tare_model_plan(model), 1)->overhead;
+        tare_model_release(model);
+    }
+    cr_expect_geq(overheads[1], overheads[0] + 40 * MIB);
+}
+
 Test(devices, two_identical_cards_are_two_devices_with_a_pool_each) {
     INSTALL_CARDS({0}, {.foreign_bytes = GIB});
     tare_runtime *runtime = LISTING_RUNTIME();
