@@ -158,20 +158,11 @@ tare_status tare_chat_prompt(tare_chat *chat, const tare_message *message,
 
 /* ---- Shifting in mid-reply ---- */
 
-/* A control token has none. */
-static struct text text_of_token(const tare_chat *chat, tare_token token) {
-    const tare_tokenizer *tokenizer = chat->format->tokenizer;
-    uint32_t bytes;
-    const char *start = tare_tokenizer_bytes(tokenizer, token, &bytes);
-    return start && !tare_tokenizer_is_control(tokenizer, token) ? (struct text){start, bytes}
-                                                                 : text_of("");
-}
-
 /* Cuts the reply's message down to the tokens that are left of it, and to half of `room_bytes`. */
 static void trim_reply(tare_chat *chat, uint64_t room_bytes) {
     uint64_t bytes = 0;
     for (uint32_t i = chat->answer.prompt_count; i < chat->answer.token_count; i++)
-        bytes += text_of_token(chat, chat->tokens[i]).bytes;
+        bytes += tokenizer_text(chat->format->tokenizer, chat->tokens[i], 0, &(bool){false}).bytes;
     history_keep_tail(&chat->history, min_u64(bytes, room_bytes / 2));
 }
 
@@ -238,11 +229,8 @@ static tare_status advance(tare_chat *chat, tare_piece *piece, tare_error *error
 }
 
 static void write_text(tare_chat *chat, tare_piece *piece) {
-    struct text text = text_of_token(chat, piece->token);
-    if (text.bytes && chat->answer.drops_space) {
-        text = text_part(text, text.start[0] == ' ', text.bytes);
-        chat->answer.drops_space = false;
-    }
+    struct text text =
+        tokenizer_text(chat->format->tokenizer, piece->token, 0, &chat->answer.drops_space);
     struct text_stream *stream = &chat->stream;
     text_stream_push(stream, text.start, (uint32_t)text.bytes, piece->stop != TARE_STOP_NONE);
     piece->text = stream->text;

@@ -9,7 +9,7 @@
 
 #include "models/chat/history.h"
 #include "models/chat/shift.h"
-#include "models/generation/text_stream.h"
+#include "models/tokenizer/text_stream.h"
 
 struct answer {
     enum { ANSWER_NONE, ANSWER_RUNNING, ANSWER_ENDED } state;

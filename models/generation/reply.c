@@ -254,18 +254,11 @@ static tare_status advance(tare_sequence *sequence, tare_piece *piece, tare_erro
 
 static void write_text(tare_sequence *sequence, tare_piece *piece) {
     const tare_tokenizer *tokenizer = sequence->model->tokenizer;
-    uint32_t count = 0;
-    const char *bytes = tokenizer && !tare_tokenizer_is_control(tokenizer, piece->token)
-                            ? tare_tokenizer_bytes(tokenizer, piece->token, &count)
-                            : NULL;
-    uint32_t skipped = 0;
-    if (bytes && count) {
-        skipped = sequence->reply.drops_space && bytes[0] == ' ';
-        sequence->reply.drops_space = false;
-    }
+    struct text text =
+        tokenizer ? tokenizer_text(tokenizer, piece->token, 0, &sequence->reply.drops_space)
+                  : text_of("");
     struct text_stream *stream = &sequence->stream;
-    text_stream_push(stream, bytes ? bytes + skipped : "", bytes ? count - skipped : 0,
-                     piece->stop != TARE_STOP_NONE);
+    text_stream_push(stream, text.start, (uint32_t)text.bytes, piece->stop != TARE_STOP_NONE);
     piece->text = stream->text;
     piece->text_bytes = stream->text_bytes;
     if (stream->has_stopped)

@@ -8,8 +8,8 @@
 
 #include "models/generation/draft.h"
 #include "models/generation/sampler.h"
-#include "models/generation/text_stream.h"
 #include "models/model.h"
+#include "models/tokenizer/text_stream.h"
 
 struct reply {
     enum { REPLY_NONE, REPLY_RUNNING, REPLY_ENDED } state;

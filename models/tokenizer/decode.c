@@ -1,6 +1,6 @@
 /* From tokens back to text. */
-#include "models/generation/text_stream.h"
 #include "models/tokenizer/parts.h"
+#include "models/tokenizer/text_stream.h"
 #include "support/error.h"
 
 #include <inttypes.h>

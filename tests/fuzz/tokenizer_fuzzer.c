@@ -1,7 +1,7 @@
 /* Tokenizers. An input is a tokenizer's files and then a text, as one more file; or else a byte
  * that chooses one of the fixtures, and a text. */
-#include "models/generation/text_stream.h"
 #include "models/tokenizer/parts.h"
+#include "models/tokenizer/text_stream.h"
 #include "support/numbers.h"
 #include "tests/fuzz/fuzz.h"
 

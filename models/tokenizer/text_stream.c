@@ -1,4 +1,4 @@
-#include "models/generation/text_stream.h"
+#include "models/tokenizer/text_stream.h"
 
 #include "models/tokenizer/text.h"
 #include "support/error.h"

@@ -1,7 +1,7 @@
 /* Turns the bytes of tokens into pieces of valid UTF-8, and ends at a stop string. Bytes that can
  * never be a character become U+FFFD, one for each longest start of one, as Unicode recommends. */
-#ifndef TARE_MODELS_GENERATION_TEXT_STREAM_H
-#define TARE_MODELS_GENERATION_TEXT_STREAM_H
+#ifndef TARE_MODELS_TOKENIZER_TEXT_STREAM_H
+#define TARE_MODELS_TOKENIZER_TEXT_STREAM_H
 
 #include <stdbool.h>
 #include <tare/models.h>
