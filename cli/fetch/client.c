@@ -221,8 +221,9 @@ static tare_status begin_body(struct transfer *transfer) {
     transfer->position = 0;
     if (response->code == 206) {
         const char *range = response->headers[RANGE], *slash = strchr(range, '/');
-        transfer->position = strtoull(range + strcspn(range, "0123456789"), NULL, 10);
-        if (!slash || transfer->position > transfer->next)
+        char *dash;
+        transfer->position = strtoull(range + strcspn(range, "0123456789"), &dash, 10);
+        if (*dash != '-' || !slash || transfer->position > transfer->next)
             return fail(transfer->error, TARE_ERROR_FORMAT, "the server sent the wrong range");
         size = slash[1] == '*' ? "" : slash + 1;
     }

@@ -330,6 +330,16 @@ Test(hub, resuming_works_without_ranges) {
     check_gives("hf:acme/tiny", GGUF);
 }
 
+Test(hub, a_part_that_does_not_say_where_it_begins_is_refused) {
+    static const char *const ranges[] = {"bytes */*", "bytes -7/*", "byte2s 100-/*"};
+    struct mock_file *file = mock_hub_add(&hub, "a.gguf", GGUF);
+    for (size_t i = 0; i < COUNT_OF(ranges); i++) {
+        hub.content_range = ranges[i];
+        file_write(text_of(CACHED "blobs/%s.incomplete", file->etag), file->data, 100);
+        check_failure(TARE("run", "hf:acme/tiny"), 1, "wrong range");
+    }
+}
+
 Test(hub, a_file_of_the_wrong_size_is_not_kept) {
     struct mock_file *file = mock_hub_add(&hub, "a.gguf", GGUF);
     for (int difference = -1; difference <= 1; difference += 2) {

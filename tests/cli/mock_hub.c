@@ -39,7 +39,9 @@ static void send_file(struct mock_hub *hub, struct mock_file *file, const char *
         end = min_u64(strtoull(range + 1, NULL, 10) + 1, end);
     }
     begin_answer(connection, range ? 206 : 200);
-    if (range)
+    if (range && hub->content_range)
+        dprintf(connection, "Content-Range: %s\r\n", hub->content_range);
+    else if (range)
         dprintf(connection, "Content-Range: bytes %zu-%zu/%zu\r\n", first, end - 1, file->bytes);
     bool is_head = request[0] == 'H';
     dprintf(connection, "ETag: \"%s\"\r\nContent-Length: %zu\r\n\r\n", file->etag,

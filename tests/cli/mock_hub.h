@@ -24,8 +24,9 @@ struct mock_hub {
     const char *token;              /* if set, the files are gated behind it */
     const struct mock_hub *storage; /* if set, requests for files are redirected there */
     bool ignores_ranges;
-    size_t cut_bytes;       /* if set, no body is longer than this */
-    size_t fail_from_bytes; /* if set, no file is served from this offset on */
+    const char *content_range; /* if set, every part is said to be this */
+    size_t cut_bytes;          /* if set, no body is longer than this */
+    size_t fail_from_bytes;    /* if set, no file is served from this offset on */
 
     atomic_int requests, requests_with_token;
     int port, listener;
