@@ -65,7 +65,7 @@ Test(decode, refuses_unknown_tokens_and_too_much_text) {
     static tare_token tokens[(1 << 30) / LONGEST_BYTES + 1];
     static char lines[LONGEST_BYTES + 32];
     memset(lines, 'a', LONGEST_BYTES - 1);
-    strcat(lines, "\n[UNK]\n[CLS]\n[SEP]\n");
+    stpcpy(lines + LONGEST_BYTES - 1, "\n[UNK]\n[CLS]\n[SEP]\n");
     write_text("vocab.txt", lines);
     tare_tokenizer *tokenizer = opened(".");
     tare_error *error = &test.error;
