@@ -38,3 +38,15 @@ foreach(source ${fuzzers})
     target_link_options(${name} PRIVATE -fsanitize=fuzzer LINKER:--undefined=LLVMFuzzerInitialize)
     target_link_libraries(${name} PRIVATE fuzzed)
 endforeach()
+
+# It takes the place of libcurl and of the kernel's files, and calls nothing of Vulkan's.
+pkg_check_modules(CURL REQUIRED libcurl)
+pkg_check_modules(VULKAN REQUIRED IMPORTED_TARGET vulkan)
+set(readers cli/arguments/options.c cli/arguments/parse.c cli/arguments/values.c cli/commands/commands.c
+            cli/fetch/client.c plugins/vulkan/footprint.c plugins/vulkan/heaps.c)
+list(TRANSFORM readers PREPEND ${root}/)
+target_sources(environment_fuzzer PRIVATE ${readers})
+target_compile_definitions(environment_fuzzer PRIVATE TARE_VERSION="fuzzed")
+target_include_directories(environment_fuzzer SYSTEM PRIVATE ${CURL_INCLUDE_DIRS})
+target_link_options(environment_fuzzer PRIVATE LINKER:--wrap=fopen,--wrap=open,--wrap=usleep)
+target_link_libraries(environment_fuzzer PRIVATE PkgConfig::VULKAN)

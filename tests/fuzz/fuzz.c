@@ -7,6 +7,7 @@
 
 #include "support/numbers.h"
 
+#include <ftw.h>
 #include <limits.h>
 #include <signal.h>
 #include <stdatomic.h>
@@ -22,6 +23,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t bytes);
 
 static _Atomic uint64_t live_bytes;
 static const char *seed_folder;
+static char scratch_folder[PATH_MAX];
 tare_runtime *fuzz_runtime;
 tare_error fuzz_error;
 
@@ -66,6 +68,25 @@ bool fuzz_ok(tare_status status) {
     FUZZ_REQUIRE(fuzz_error.message[0] && !strchr(fuzz_error.message, '\n'));
     fuzz_error.status = TARE_OK;
     return false;
+}
+
+static int remove_entry(const char *path, const struct stat *facts, int kind, struct FTW *walk) {
+    (void)facts, (void)kind, (void)walk;
+    return remove(path);
+}
+
+static void remove_scratch_folder(void) {
+    nftw(scratch_folder, remove_entry, 8, FTW_DEPTH | FTW_PHYS);
+}
+
+const char *fuzz_scratch_folder(void) {
+    if (!*scratch_folder) {
+        const char *parent = getenv("TMPDIR");
+        snprintf(scratch_folder, PATH_MAX, "%s/tare-fuzz-XXXXXX",
+                 parent && *parent ? parent : P_tmpdir);
+        FUZZ_REQUIRE(mkdtemp(scratch_folder) && !atexit(remove_scratch_folder));
+    }
+    return scratch_folder;
 }
 
 uint8_t *fuzz_read(const char *path, size_t *bytes) {

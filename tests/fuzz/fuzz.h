@@ -31,6 +31,9 @@ _Noreturn void fuzz_stop(const char *finding);
 extern tare_error fuzz_error;
 bool fuzz_ok(tare_status status);
 
+/* The same folder each time, which is removed at exit. */
+const char *fuzz_scratch_folder(void);
+
 /* A whole file, to be given to free. */
 uint8_t *fuzz_read(const char *path, size_t *bytes);
 void fuzz_seed(const void *data, size_t bytes);

@@ -11,7 +11,6 @@
 #include "support/numbers.h"
 #include "tests/fuzz/containers.h"
 
-#include <ftw.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -28,22 +27,12 @@ static struct path folder;
 static const tare_memory_file *served;
 static uint64_t served_bytes;
 
-static int remove_entry(const char *path, const struct stat *facts, int kind, struct FTW *walk) {
-    (void)facts, (void)kind, (void)walk;
-    return remove(path);
-}
-
-static void remove_folder(void) {
-    nftw(folder.text, remove_entry, 8, FTW_DEPTH | FTW_PHYS);
-}
-
 static void set_up(void) {
     static const char *const below[] = {"", "/snapshots", "/snapshots/c"};
-    folder = path_format("%s/tare-fuzz-XXXXXX", setting("TMPDIR") ? setting("TMPDIR") : P_tmpdir);
-    FUZZ_REQUIRE(mkdtemp(folder.text) && !setenv("HF_HUB_CACHE", folder.text, 1));
+    folder = path_format("%s", fuzz_scratch_folder());
+    FUZZ_REQUIRE(!setenv("HF_HUB_CACHE", folder.text, 1));
     for (size_t i = 0; i < COUNT_OF(below); i++)
         mkdir(path_format("%s/models--a--b%s", folder.text, below[i]).text, 0700);
-    atexit(remove_folder);
 }
 
 static void seed(void) {
