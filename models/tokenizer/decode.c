@@ -40,14 +40,30 @@ static tare_status check_tokens(const tare_tokenizer *tokenizer, const tare_toke
     return TARE_OK;
 }
 
+/* WordPiece keeps no spaces, so they are put back by rule: before each word, which an added or a
+ * control token is too, but not before a mark that ends a clause. */
+static struct text space_word(const struct vocabulary *vocabulary, tare_token token,
+                              struct text word, struct text_buffer *text) {
+    bool starts_word = word.start[0] == ' ' || vocabulary->pieces[token].kind != PIECE_NORMAL;
+    word = text_part(word, word.start[0] == ' ', word.bytes);
+    if (starts_word && text->bytes && word.bytes && !strchr(".?!,", word.start[0]))
+        text->start[text->bytes++] = ' ';
+    return word;
+}
+
 /* Both leave a zero after the text, or a null start if memory was refused. */
 
 static void join(const tare_tokenizer *tokenizer, const tare_token *tokens, uint64_t token_count,
                  uint32_t flags, uint64_t most_bytes, struct text_buffer *text) {
-    text->start = memory_allocate(text->allocator, most_bytes + 1, 1);
+    const struct vocabulary *vocabulary = &tokenizer->bpe.vocabulary;
+    bool has_words = vocabulary_has_words(vocabulary);
+    text->start =
+        memory_allocate(text->allocator, most_bytes + (has_words ? token_count : 0) + 1, 1);
     bool drops_space = tokenizer_drops_leading_space(tokenizer);
     for (uint64_t i = 0; text->start && i < token_count; i++) {
         struct text piece = tokenizer_text(tokenizer, tokens[i], flags, &drops_space);
+        if (has_words && piece.bytes)
+            piece = space_word(vocabulary, tokens[i], piece, text);
         memcpy(text->start + text->bytes, piece.start, piece.bytes);
         text->bytes += piece.bytes;
     }

@@ -47,7 +47,7 @@ uint64_t tokenizer_held_bytes(const tare_tokenizer *tokenizer);
 uint64_t tokenizer_peak_bytes(const tare_tokenizer *tokenizer);
 
 /* Whether encoding puts a space before a text, as SentencePiece and WordPiece do. If so, the first
- * token of a text that is not a control token loses one leading space when it is decoded. */
+ * token that adds anything to a text loses one leading space when it is decoded. */
 bool tokenizer_drops_leading_space(const tare_tokenizer *tokenizer);
 /* What a token adds to a text, with the flags of tare_tokenizer_decode; nothing if there is no such
  * token. The first that adds anything clears `*drops_space`. It allocates nothing. */

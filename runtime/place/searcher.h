@@ -26,8 +26,7 @@ struct searcher {
     uint32_t draft_count;
     uint64_t pipeline_bytes; /* the mean of one, on the first card of the last draft over budget */
     bool has_failed;         /* some draft was over a card's budget */
-    uint32_t culprit; /* the outline with the largest arena on the first card of the last draft over
-                         budget */
+    uint32_t culprit; /* the outline with the largest arena on the card that was last over budget */
 };
 
 static inline const struct device *card_at(const struct searcher *searcher, uint32_t card) {

@@ -39,7 +39,7 @@ def integers(values: ArrayLike) -> Tokens:
     if isinstance(values, list):
         try:
             return np.frombuffer(struct.pack(f"{len(values)}i", *values), np.int32)
-        except struct.error:
+        except (struct.error, TypeError):
             pass  # the slower way takes whole floats, and explains the rest
     given = np.asarray(values)
     converted = np.ascontiguousarray(given, np.int32)

@@ -9,7 +9,10 @@ Test(decode, leaves_out_control_tokens_and_the_first_space) {
     static const char *const cases[][4] = {
         {FIXTURE("gpt-2"), " the<|im_end|> box", " the box", " the<|im_end|> box"},
         {FIXTURE("llama-legacy"), " the</s>box", " the box", "<s>  the</s> box"},
-        {FIXTURE("bert-uncased"), "The  boxes", "the boxes", "[CLS] the boxes[SEP]"},
+        /* As from Hugging Face's WordPiece decoder, but that it also normalises added tokens. */
+        {FIXTURE("bert-uncased"), "The  boxes", "the boxes", "[CLS] the boxes [SEP]"},
+        {FIXTURE("bert-options"), "the<TOOL>box, the [MASK] word.", "the <TOOL> box, the word.",
+         "[CLS] the <TOOL> box, the [MASK] word. [SEP]"},
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         tare_tokenizer *tokenizer = opened(cases[i][0]);
