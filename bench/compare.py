@@ -32,9 +32,11 @@ def figure(part: str, rate: float) -> str:
     return f"{1000 / rate:.0f} ms" if part == "start" else f"{rate:.1f}"
 
 
-def measure(programs: list[Program], work: Work, rounds: int, build: Path) -> Limits:
-    """Returns the limits, as measured straight after each of tare's turns. A peer that fails is
-    reported and left out; if tare fails, there is nothing to compare."""
+def measure(
+    programs: list[Program], work: Work, rounds: int, build: Path | None = None
+) -> Limits | None:
+    """Given a build, it returns the CPU's limits as measured straight after tare's turns. A peer
+    that fails is reported and left out; if tare fails, there is nothing to compare."""
     running, limits = list(programs), []
     for round_number in range(rounds):
         for program in running[:: -1 if round_number % 2 else 1]:
@@ -47,12 +49,14 @@ def measure(programs: list[Program], work: Work, rounds: int, build: Path) -> Li
                 print(f"{label.strip()}: {error}", file=sys.stderr)
                 running.remove(program)
                 continue
-            if isinstance(program, Tare):
+            if build and isinstance(program, Tare) and "start" not in samples:
                 limits.append(measure_limits(build, work.threads))
             for part, rates in samples.items():
                 program.samples[work, part] += rates
                 median = figure(part, statistics.median(rates))
                 print(f"{label.strip()}: {part} {median}", file=sys.stderr)
+    if not limits:
+        return None
     reads, floats, integers = zip(*map(astuple, limits), strict=True)
     return Limits(statistics.median(reads), max(floats), max(integers))
 
@@ -86,12 +90,14 @@ def peer_cells(variants: list[Program], work: Work, part: str, own_rate: float) 
     return [f"{figure(part, rate)}{settings}", f"{own_rate / rate:.2f}"]
 
 
-def own_cells(tare: Tare, work: Work, part: str, demand: Demand) -> list[str]:
+def own_cells(tare: Tare, work: Work, part: str, demand: Demand | None) -> list[str]:
     rate, count = tare.median(work, part), work.parts()[part]
     if part == "start":
         return [f"start to first token, prompt of {count}", figure(part, rate), ""]
     label = f"{part} {count} at depth {work.depth}" if work.depth else f"{part} {count}"
-    if part == "prefill":
+    if not demand:
+        share = ""
+    elif part == "prefill":
         share = f"{rate / demand.prefill_rate(count, work.depth):.0%}"
     else:
         limit = demand.decode_rate(count, work.depth, tare.cache_bytes_each[work.model])
@@ -99,7 +105,7 @@ def own_cells(tare: Tare, work: Work, part: str, demand: Demand) -> list[str]:
     return [label, figure(part, rate), share]
 
 
-def print_table(tare: Tare, programs: list[Program], demands: dict[Work, Demand]) -> None:
+def print_table(tare: Tare, programs: list[Program], demands: dict[Work, Demand | None]) -> None:
     peers: dict[str, list[Program]] = defaultdict(list)
     for program in programs:
         peers[program.name].append(program)
@@ -146,8 +152,6 @@ def read_arguments() -> argparse.Namespace:
     arguments = parser.parse_args()
     if min(arguments.rounds, arguments.repeat) < 1:
         parser.error("--rounds and --repeat must be at least 1")
-    if not (arguments.prefill or arguments.decode or arguments.starts):
-        parser.error("--prefill, --decode and --starts leave nothing to time")
     return arguments
 
 
@@ -161,13 +165,17 @@ def main() -> None:
             works += [Work(model, *sizes, depth) for depth in given.depth or [0]]
         if given.starts:
             works.append(Work(model, given.starts, given.threads))
-    limits = {work: measure([tare, *given.peer], work, given.rounds, given.build) for work in works}
-    highest = Limits(*map(max, zip(*map(astuple, limits.values()), strict=True)))
     library = Library(given.build)
-    demands = {work: demand_of(library, work.model, limits[work]) for work in works}
+    demands = {}
+    for work in works:
+        limits = measure([tare, *given.peer], work, given.rounds, given.build)
+        demands[work] = demand_of(library, work.model, limits) if limits else None
 
     print(f"Tokens a second, as the median of {given.rounds} turns of {given.repeat} timings.")
-    print(f"CPU: {cpu_name()}; threads: {given.threads}; highest limits: {highest}.")
+    print(f"CPU: {cpu_name()}; threads: {given.threads}.")
+    for work, demand in demands.items():
+        if demand:
+            print(f"Limits beside {work.model.stem} at depth {work.depth}: {demand.limits}.")
     print_table(tare, given.peer, demands)
 
 
